@@ -1,0 +1,102 @@
+"""A trace's events, cut to what a browser can draw and packed for the page."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smmigrate.traces.events import GPU_KINDS, NO_CORRELATION, Events, Kind, Trace
+from smmigrate.traces.page.packing import pack_columns, pack_json
+
+MAX_EVENTS = 300_000
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    events: int
+    python_calls_left_out: int
+    later_events_left_out: int
+    complete_us: float  # How long the part is that lacks nothing but Python calls.
+    duration_us: float
+    labels: str  # Packed names and tracks.
+    columns: str  # Packed, in the order that timeline_data.js reads them.
+
+
+def timeline(trace: Trace, max_events: int = MAX_EVENTS) -> Timeline:
+    """Past `max_events`, Python calls go first and then the end of the trace, but for its steps."""
+    events = trace.events
+    first = int(events.start.min()) if len(events) else 0
+    length = int((events.start + events.duration).max(initial=first)) - first
+    launch = _launches(events)
+
+    rows = np.arange(len(events))
+    if len(rows) > max_events:
+        rows = rows[events.kind != Kind.PYTHON_CALL]
+    wanted, complete = len(rows), length
+    if wanted > max_events:
+        rows, cut = _earliest(events, rows, launch, max_events)
+        complete = cut - first
+    rows = rows[np.lexsort((-events.duration[rows], events.start[rows]))]
+
+    names, name = np.unique(events.name[rows], return_inverse=True)
+    tracks, track = np.unique(events.track[rows], return_inverse=True)
+    labels = {
+        "names": [trace.names[index] for index in names],
+        "tracks": [(trace.tracks[index].label, trace.tracks[index].device) for index in tracks],
+        "kinds": {kind.name: kind.value for kind in Kind},
+        "events": len(rows),
+        "length": length,
+        "complete": complete,
+    }
+    columns = (
+        events.kind[rows],
+        name,
+        track,
+        np.diff(events.start[rows], prepend=first),
+        events.duration[rows],
+        np.maximum(events.size[rows], 0),
+        _places(launch, rows),
+    )
+    return Timeline(
+        events=len(rows),
+        python_calls_left_out=len(events) - wanted,
+        later_events_left_out=wanted - len(rows),
+        complete_us=complete / 1e3,
+        duration_us=length / 1e3,
+        labels=pack_json(labels),
+        columns=pack_columns(columns),
+    )
+
+
+def _launches(events: Events) -> Rows:
+    """For each row, that of the call that launched it, or -1."""
+    launch = np.full(len(events), -1, np.intp)
+    linked = events.correlation != NO_CORRELATION
+    calls = np.flatnonzero(linked & (events.kind == Kind.API_CALL))
+    work = np.flatnonzero(linked & np.isin(events.kind, GPU_KINDS))
+    if len(calls):
+        calls = calls[np.lexsort((events.start[calls], events.correlation[calls]))]
+        at = np.searchsorted(events.correlation[calls], events.correlation[work])
+        found = calls[np.minimum(at, len(calls) - 1)]
+        launch[work] = np.where(events.correlation[found] == events.correlation[work], found, -1)
+    return launch
+
+
+def _earliest(events: Events, rows: Rows, launch: Rows, limit: int) -> tuple[Rows, int]:
+    """`limit` of the rows, and the earliest start among the rest."""
+    # GPU work goes by its launch, so that a launch that is kept still leads to its kernel.
+    when = events.start[np.where(launch[rows] < 0, rows, launch[rows])]
+    steps = np.flatnonzero(events.kind[rows] == Kind.STEP)
+    steps = steps[np.argsort(when[steps], kind="stable")][: limit // 10]
+    when[steps] = np.iinfo(np.int64).min
+    order = np.argpartition(when, limit)
+    return rows[order[:limit]], int(events.start[rows[order[limit:]]].min())
+
+
+def _places(launch: Rows, rows: Rows) -> Rows:
+    """Where each row's launch is among `rows`, counting from 1, or 0."""
+    place = np.zeros(len(launch) + 1, np.intp)  # The last entry answers for -1.
+    place[rows] = np.arange(1, len(rows) + 1)
+    return place[launch[rows]]
