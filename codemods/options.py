@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-ProfilerChoice = Literal["auto", "torch", "none"]
+ProfilerChoice = Literal["auto", "torch", "nvtx", "tensorflow", "jax", "xla", "none"]
 
 # A notebook is rewritten as one module. Calls to these names stand in for what is not Python:
 # `CELL_MARKER(n)` on a line of its own starts a cell, and `MAGIC_MARKER(n, a, b)` replaces an

@@ -73,10 +73,7 @@ class _Builder:
         for statement in block.body:
             lines.insert_above(statement, self.edits.before.get(statement, ()))
             self._place(statement, lines)
-            for inserted in self.edits.after.get(statement, ()):
-                lines.add(inserted)
-                if isinstance(inserted, cst.ClassDef):
-                    lines.set_apart()
+            lines.insert_below(self.edits.after.get(statement, ()))
         return lines
 
     def _place(self, statement: cst.CSTNode, lines: Lines) -> None:

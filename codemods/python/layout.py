@@ -10,6 +10,7 @@ from smmigrate.codemods.python.syntax import comments
 
 # These speak of the line they end, and would mean nothing, or too much, on their own.
 _PRAGMA = re.compile(r"#\s*(noqa|type:|pylint:|pyright:|pragma:|isort:\s*skip|nosec)", re.I)
+_Definition = cst.FunctionDef | cst.ClassDef
 
 
 def comment_lines(found: Sequence[cst.Comment]) -> list[cst.EmptyLine]:
@@ -52,15 +53,11 @@ class Lines:
     def carry(self, lines: Sequence[cst.EmptyLine]) -> None:
         self._carried = _joined(self._carried, lines)
 
-    def set_apart(self) -> None:
-        """Keep blank lines round the next statement, which completes a class just inserted."""
-        self._apart = 2
-
     def add(self, statement: Any, rescued: Sequence[cst.EmptyLine] = ()) -> None:
         if self._apart:
-            wide = self._apart == 2 or isinstance(statement, cst.FunctionDef | cst.ClassDef)
+            wide = self._apart == 2 or isinstance(statement, _Definition)
             self._carried = _joined(blank_lines(2 if wide else 1), self._carried)
-            self._apart -= 1
+            self._apart = 0
         if self._carried or rescued or self._gap_taken:
             leading = [*_joined(self._carried, statement.leading_lines), *rescued]
             if self._gap_taken or (self._carried and not self.done):
@@ -77,6 +74,13 @@ class Lines:
         for statement in statements:
             self.add(statement)
         self._gap_taken |= bool(statements)
+
+    def insert_below(self, statements: Sequence[cst.BaseStatement]) -> None:
+        """Add statements. A definition, and the line that completes it, are set apart."""
+        for statement in statements:
+            completes = self._apart == 2
+            self.add(statement)
+            self._apart = 2 if isinstance(statement, _Definition) else int(completes)
 
     def drop(self, statement: Any) -> None:
         above = [line.comment for line in statement.leading_lines]

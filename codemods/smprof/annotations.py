@@ -1,4 +1,4 @@
-"""`smprof.annotate(label)` becomes record_function, or goes where the script is not PyTorch."""
+"""`smprof.annotate(label)` becomes the new profiler's range, or goes where there is none."""
 
 import libcst as cst
 
@@ -6,24 +6,25 @@ from smmigrate.codemods.python.context import Context
 from smmigrate.codemods.python.effects import is_pure
 from smmigrate.codemods.python.program import Program
 from smmigrate.codemods.python.syntax import last_name
-from smmigrate.codemods.smprof.labels import to_record_function
+from smmigrate.codemods.smprof.labels import to_range
 from smmigrate.codemods.smprof.uses import Use
+from smmigrate.codemods.training.row import Row
 
 RULE = "smprof-annotate"
 
 
-def obstacle(program: Program, use: Use, *, to_torch: bool) -> str | None:
+def obstacle(program: Program, use: Use, *, converts: bool) -> str | None:
     """Why this annotation must stay, with what to do by hand."""
     outer = program.parent[use.node]
     if isinstance(outer, cst.WithItem) and _result_is_read(program, outer):
         return "the result of `with ... as` is used; remove that use"
     kept = program.assigned(use.node)
-    if to_torch and kept and program.is_attribute(kept):
+    if converts and kept and program.is_attribute(kept):
         return (
-            "an object that holds a record_function cannot be copied or saved; "
+            "an object that holds a profiler's range cannot be copied or saved; "
             "annotate where it is entered"
         )
-    if to_torch:
+    if converts:
         return None
     if not is_pure(program, use.argument):
         return "its label calls a function; work the label out on a line of its own"
@@ -35,12 +36,14 @@ def obstacle(program: Program, use: Use, *, to_torch: bool) -> str | None:
     return None
 
 
-def rewrite(context: Context, use: Use, *, to_torch: bool) -> None:
-    if to_torch:
-        to_record_function(context, cst.ensure_type(use.node, cst.Call))
-        context.fixed(RULE, use.node, "the annotation is now torch.profiler.record_function")
-        return
+def rewrite(context: Context, use: Use, row: Row | None) -> None:
     program = context.program
+    if row:
+        holder = next(o for o in program.ancestors(use.node) if not isinstance(o, cst.IfExp))
+        call = cst.ensure_type(use.node, cst.Call)
+        to_range(row, call, entered_at_once=isinstance(holder, cst.WithItem))
+        context.fixed(RULE, use.node, f"the annotation is now {row.range_title}")
+        return
     whole: cst.CSTNode = use.node
     while isinstance(choice := program.parent[whole], cst.IfExp) and _does_nothing(context, choice):
         whole = choice

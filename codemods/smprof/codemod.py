@@ -1,4 +1,4 @@
-"""Takes smprof out of a script, and puts torch.profiler in where the script trains with torch."""
+"""Takes smprof out of a script, and puts in the profiler that fits it."""
 
 import libcst as cst
 
@@ -9,8 +9,9 @@ from smmigrate.codemods.smprof import annotations, imports, ranges, session
 from smmigrate.codemods.smprof.availability import Availability
 from smmigrate.codemods.smprof.guards import Guard, find_guards, profiler_imports, profiler_packages
 from smmigrate.codemods.smprof.uses import Role, Use, find_uses, none_bindings
-from smmigrate.codemods.training.frameworks import wants_torch
-from smmigrate.codemods.training.instrument import OldProfiler, instrument
+from smmigrate.codemods.training.choice import choose
+from smmigrate.codemods.training.instrument import instrument
+from smmigrate.codemods.training.row import OldProfiler
 
 
 def run(context: Context) -> None:
@@ -18,8 +19,11 @@ def run(context: Context) -> None:
     packages = profiler_packages(program)
     if any(package in program.imported_packages for package in packages):
         _Migration(context, packages).run()
-    elif context.options.instrument and (profiler := instrument(context, None)):
-        profiler.define()
+    elif context.options.instrument:
+        row = choose(context)
+        instrument(context, row, None)
+        if row:
+            row.define()
 
 
 class _Migration:
@@ -27,12 +31,12 @@ class _Migration:
         program = context.program
         self.context, self.program, self.edits = context, program, context.edits
         self.packages = packages
-        self.to_torch = wants_torch(program, context.options.profiler)
+        self.row = choose(context)
         self.imports = profiler_imports(program, packages)
         self.guards = find_guards(program, self.imports)
         fallbacks = {binding for guard in self.guards for binding in guard.fallbacks}
         self.uses = find_uses(program, packages, fallbacks)
-        self.ranges = ranges.find_ranges(program, self.uses, to_torch=self.to_torch)
+        self.ranges = ranges.find_ranges(program, self.uses, converts=self.row is not None)
         self.session_obstacles = session.obstacles(program, self.uses)
         self.obstacles = {use: reason for use in self.uses if (reason := self._obstacle(use))}
         self.own_statements = self._own_statements()
@@ -40,16 +44,18 @@ class _Migration:
     def run(self) -> None:
         flags = self._fold_availability()
         for use in self._live(Role.ANNOTATE):
-            annotations.rewrite(self.context, use, to_torch=self.to_torch)
-        ranges.rewrite(self.context, self.ranges, to_torch=self.to_torch)
+            annotations.rewrite(self.context, use, self.row)
+        ranges.rewrite(self.context, self.ranges, self.row)
         if not self.session_obstacles:
             self._replace_session()
+        if self.row:
+            self.row.define()
         self._remove_imports(flags)
         self._report_what_stays()
 
     def _obstacle(self, use: Use) -> str | None:
         if use.role is Role.ANNOTATE:
-            return annotations.obstacle(self.program, use, to_torch=self.to_torch)
+            return annotations.obstacle(self.program, use, converts=self.row is not None)
         if use.role in (Role.BEGIN, Role.END):
             return None if use in self.ranges.begins or use in self.ranges.ends else ranges.OBSTACLE
         if use.role is Role.UNKNOWN and use.node not in self.session_obstacles:
@@ -100,7 +106,7 @@ class _Migration:
 
     def _replace_session(self) -> None:
         uses = [use for use in self._live(*Role) if use.in_session]
-        profiler = None
+        placed = None
         # Leftovers alone earn no profiler, or a second run would add what the first refused.
         if uses or self.edits.touched or not self.uses or self.context.options.instrument:
             imported = next(filter(None, map(self.program.imported_packages.get, self.packages)))
@@ -110,10 +116,8 @@ class _Migration:
                 self._calls(Role.STOP),
                 self._calls(Role.ANNOTATE, Role.BEGIN),
             )
-            profiler = instrument(self.context, old)
-        session.rewrite(self.context, uses, profiler)
-        if profiler:
-            profiler.define()
+            placed = instrument(self.context, self.row, old)
+        session.rewrite(self.context, uses, placed)
 
     def _remove_imports(self, flags: list[Binding]) -> None:
         aliases = self._definitions([use for use in self.uses if not use.in_session])

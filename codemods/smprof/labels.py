@@ -1,33 +1,32 @@
-"""Turns a call that names an annotation into torch's record_function."""
+"""Turns a call that names an annotation into the new profiler's range."""
 
 import libcst as cst
 
-from smmigrate.codemods.python.context import Context
 from smmigrate.codemods.python.program import Program
+from smmigrate.codemods.training.row import Row
 
 
-def to_record_function(context: Context, call: cst.Call) -> None:
-    torch = context.imports.name("torch", call)
-    context.edits.replace(call.func, f"{torch}.profiler.record_function")
+def to_range(row: Row, call: cst.Call, *, entered_at_once: bool) -> None:
+    row.edits.replace(call.func, row.range_at(call, entered_at_once=entered_at_once))
     argument = call.args[0]
     if argument.keyword:
-        context.edits.change(
+        row.edits.change(
             argument, lambda arg: arg.with_changes(keyword=None, equal=cst.MaybeSentinel.DEFAULT)
         )
-    # record_function raises on a label that is not a string.
-    if not _is_text(context.program, argument.value, set()):
-        context.edits.change(
+    # A range raises on a label that is not a string.
+    if not _is_text(row.program, argument.value, set()):
+        row.edits.change(
             argument,
             lambda arg: arg.with_changes(value=cst.Call(cst.Name("str"), [cst.Arg(arg.value)])),
         )
 
 
-def record_function_code(context: Context, call: cst.Call) -> str:
+def range_code(row: Row, call: cst.Call) -> str:
     """The same as text, for use in a new statement."""
     label = call.args[0].value
-    code = context.program.code(label)
-    text = code if _is_text(context.program, label, set()) else f"str({code})"
-    return f"{context.imports.name('torch', call)}.profiler.record_function({text})"
+    code = row.program.code(label)
+    text = code if _is_text(row.program, label, set()) else f"str({code})"
+    return f"{row.range_at(call, entered_at_once=True)}({text})"
 
 
 def _is_text(program: Program, node: cst.CSTNode | None, seen: set[cst.CSTNode]) -> bool:

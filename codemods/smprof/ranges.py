@@ -1,4 +1,4 @@
-"""`h = annotation_begin(label)` ... `annotation_end(h)` become record_function, or go."""
+"""`h = annotation_begin(label)` ... `annotation_end(h)` become the new profiler's range, or go."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from smmigrate.codemods.python.program import Program
 from smmigrate.codemods.python.scopes import Binding
 from smmigrate.codemods.python.syntax import is_none
 from smmigrate.codemods.python.unused import remove_definitions
-from smmigrate.codemods.smprof.labels import record_function_code, to_record_function
+from smmigrate.codemods.smprof.labels import range_code, to_range
 from smmigrate.codemods.smprof.uses import (
     Role,
     Use,
@@ -19,6 +19,7 @@ from smmigrate.codemods.smprof.uses import (
     is_tested,
     none_bindings,
 )
+from smmigrate.codemods.training.row import Row
 
 RULE = "smprof-annotation-pair"
 OBSTACLE = (
@@ -39,12 +40,12 @@ class Ranges:
         return [binding for binding in self.begins.values() if binding]
 
 
-def find_ranges(program: Program, uses: list[Use], *, to_torch: bool) -> Ranges:
+def find_ranges(program: Program, uses: list[Use], *, converts: bool) -> Ranges:
     ranges = Ranges(
         {
             use: assigned_through_choice(program, use.node)
             for use in uses
-            if use.role is Role.BEGIN and (to_torch or is_pure(program, use.argument))
+            if use.role is Role.BEGIN and (converts or is_pure(program, use.argument))
         },
         [use for use in uses if use.role is Role.END],
     )
@@ -92,53 +93,53 @@ def _begun_unconditionally(
     )
 
 
-def rewrite(context: Context, ranges: Ranges, *, to_torch: bool) -> None:
+def rewrite(context: Context, ranges: Ranges, row: Row | None) -> None:
     live = Ranges(
         {use: b for use, b in ranges.begins.items() if not context.edits.is_gone(use.node)},
         [use for use in ranges.ends if not context.edits.is_gone(use.node)],
     )
-    if to_torch:
-        _convert(context, live)
+    if row:
+        _convert(row, live)
     else:
         _strip(context, live)
 
 
-def _convert(context: Context, ranges: Ranges) -> None:
-    edits, open_ends = context.edits, list(ranges.ends)
+def _convert(row: Row, ranges: Ranges) -> None:
+    context, edits, open_ends = row.context, row.edits, list(ranges.ends)
     for begin, handle in ranges.begins.items():
         call = cst.ensure_type(begin.node, cst.Call)
         if handle and _needs_stack(context.program, handle, call):
-            _open_stack(context, handle, call)
+            _open_stack(row, handle, call)
             continue
-        to_record_function(context, call)
         end = _closing_end(context, begin, handle, open_ends) if handle else None
+        to_range(row, call, entered_at_once=end is not None)
         if end:
             open_ends.remove(end)
             statement = context.program.statement
             edits.wrap(statement(begin.node), statement(end.node), begin.node)
-            context.fixed(RULE, begin.node, "the pair is now a `with record_function` block")
+            context.fixed(RULE, begin.node, f"the pair is now a `with` block of {row.range_title}")
         else:
             edits.change(begin.node, lambda manager: _method_call(manager, "__enter__"))
-            context.fixed(RULE, begin.node, "the pair now enters and exits a record_function")
+            context.fixed(RULE, begin.node, f"the pair now enters and exits {row.range_title}")
     for end in open_ends:
         edits.reduce(end.node, end.argument)
         edits.change(end.node, lambda handle: _method_call(handle, "__exit__", nones=3))
 
 
 def _needs_stack(program: Program, handle: Binding, call: cst.Call) -> bool:
-    """An object that holds a record_function cannot be copied or saved. A closed stack can."""
+    """An object that holds a range cannot be copied or saved. A closed stack can."""
     alone = handle.value is call and _is_alone(program.statement(call))
     return alone and isinstance(handle.target, cst.Attribute)
 
 
-def _open_stack(context: Context, handle: Binding, call: cst.Call) -> None:
-    program, edits = context.program, context.edits
+def _open_stack(row: Row, handle: Binding, call: cst.Call) -> None:
+    context, program, edits = row.context, row.program, row.edits
     names = program.find(cst.Name, call.args[0].value)
     edits.relied_on |= {binding for name in names for binding in program.bindings(name)}
-    manager = record_function_code(context, call)
+    manager = range_code(row, call)
     edits.replace(call, f"{context.imports.name('contextlib', call)}.ExitStack()")
     edits.insert_after(call, f"{program.code(handle.target)}.enter_context({manager})")
-    context.fixed(RULE, call, "the pair now enters and exits a record_function")
+    context.fixed(RULE, call, f"the pair now enters and exits {row.range_title}")
 
 
 def _method_call(owner: cst.BaseExpression, method: str, nones: int = 0) -> cst.Call:

@@ -14,7 +14,7 @@ from smmigrate.codemods.smprof.uses import (
     assigned_through_choice,
     none_bindings,
 )
-from smmigrate.codemods.training.torch_profiler import TorchProfiler
+from smmigrate.codemods.training.row import Placed
 
 RULE = "smprof-setup"
 STATEMENT_ROLES = (Role.START, Role.STOP, Role.SETUP)
@@ -52,16 +52,16 @@ def own_statement(program: Program, node: cst.CSTNode) -> cst.CSTNode:
     return next(o for o in program.ancestors(node) if isinstance(o, cst.BaseSmallStatement))
 
 
-def rewrite(context: Context, uses: list[Use], profiler: TorchProfiler | None) -> None:
+def rewrite(context: Context, uses: list[Use], placed: Placed | None) -> None:
     program, edits = context.program, context.edits
     for use in uses:
         if use.role not in STATEMENT_ROLES or use.node in edits.kept_parts:
             continue
         in_lambda = isinstance(program.parent[use.node], cst.Lambda)
-        if profiler and (use.node in profiler.calls or in_lambda):
+        if placed and (use.node in placed.calls or in_lambda):
             method = "start" if use.role is Role.START else "stop"
-            edits.replace(use.node, f"{profiler.name_at(use.node)}.{method}()")
-            context.fixed(RULE, use.node, f"this now {method}s torch.profiler")
+            edits.replace(use.node, f"{placed.profiler.name_at(use.node)}.{method}()")
+            context.fixed(RULE, use.node, f"this now {method}s {placed.title}")
         elif in_lambda:
             edits.replace(use.node, "None")
             context.fixed(RULE, use.node, "removed the Profiler's set-up")

@@ -39,6 +39,10 @@ _TORCH_PROFILERS = (
 )
 _PROFILER_NAME = re.compile(r"(^|_)prof$|profiler", re.IGNORECASE)
 OTHER_TRAINING_CALLS = ("fit", "GradientTape", "grad", "value_and_grad")
+SUSPECT = (
+    "this looks like a profiler from another file, and two at once can crash training, so "
+    "none is added; if it is not one, rename it and run again with --instrument"
+)
 _HARMLESS_PROFILERS = ("cProfile", "profile", "pyinstrument", "smprof", "smppy")
 
 
@@ -76,15 +80,25 @@ def other_framework(program: Program) -> str | None:
     return None if is_torch else other
 
 
-def wants_torch(program: Program, choice: ProfilerChoice) -> bool:
-    """True if torch code may go into this script."""
-    if choice == "none" or other_framework(program):
-        return False
-    imports = [line for name in _TORCH for line in program.imported_packages.get(name, ())]
-    required = any(not _is_optional(program, line) for line in imports)
-    available = bool(imports) or "transformers" in program.imported_packages
-    trains = available and any(map(is_backward, program.calls))
-    return choice == "torch" or required or trains or trainer_library(program) is not None
+def imports_another(program: Program) -> bool:
+    return any(package in program.imported_packages for package in (*_OTHERS, "torch_xla"))
+
+
+def torch_evidence(program: Program, choice: ProfilerChoice) -> str | None:
+    """Why torch code may go into this script, if it may."""
+    if other_framework(program):
+        return None
+    packages = program.imported_packages
+    available = [name for name in (*_TORCH, *_TRAINERS) if name in packages]
+    required = [
+        name
+        for name in _TORCH
+        if any(not _is_optional(program, line) for line in packages.get(name, ()))
+    ]
+    trains = any(map(is_backward, program.calls)) or trainer_library(program)
+    if shown := required or (available if trains else []):
+        return f"the script imports {shown[0]}"
+    return f"--profiler {choice} was given" if choice in ("torch", "nvtx") else None
 
 
 def existing_profiler(program: Program) -> cst.CSTNode | None:

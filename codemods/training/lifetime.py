@@ -5,7 +5,6 @@ import libcst as cst
 from smmigrate.codemods.python.edits import Edits
 from smmigrate.codemods.python.program import Program
 from smmigrate.codemods.python.syntax import last_name
-from smmigrate.codemods.python.tree import Loop
 from smmigrate.codemods.training.calls import CallGraph
 from smmigrate.codemods.training.loops import Training, outermost_loops
 
@@ -97,7 +96,7 @@ def _switches(edits: Edits, node: cst.CSTNode) -> dict[str, cst.CSTNode]:
     return {code: test for code, test in codes.items() if "prof" in code.lower()}
 
 
-def can_test_at(edits: Edits, test: cst.CSTNode, root: Loop) -> bool:
+def can_test_at(edits: Edits, test: cst.CSTNode, root: cst.CSTNode) -> bool:
     """True if `test` means the same just above `root`."""
     program = edits.program
     scope = program.scopes.of[root]

@@ -16,6 +16,10 @@ from smmigrate.codemods.training.calls import CallGraph
 from smmigrate.codemods.training.lifetime import is_conditional
 
 SWITCH = "TORCH_PROFILER_ON"
+OUT_OF_REACH = (
+    "this switch is out of reach where training starts, so no profiler is added; "
+    "run again with --instrument, and put its start() behind the same condition"
+)
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "smprof", "smppy", UNKNOWN}
 
 
@@ -30,11 +34,15 @@ def handover(program: Program, graph: CallGraph, starts: list[cst.Call]) -> Hand
 
 def switch_on(context: Context, starts: list[cst.Call]) -> None:
     for start in starts:
-        line = cst.parse_statement(f'{context.imports.name("os", start)}.environ["{SWITCH}"] = "1"')
+        line = cst.parse_statement(switching_on(context, start))
         (assignment,) = cst.ensure_type(line, cst.SimpleStatementLine).body
         context.edits.replace(start, "None")
         context.edits.change(context.program.parent[start], _becoming(assignment))
         context.fixed("smprof-setup", start, "this now switches on the training loop's profiler")
+
+
+def switching_on(context: Context, at: cst.CSTNode) -> str:
+    return f'{context.imports.name("os", at)}.environ["{SWITCH}"] = "1"'
 
 
 def is_switched_on(context: Context, at: cst.CSTNode) -> str:

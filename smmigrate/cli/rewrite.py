@@ -1,5 +1,7 @@
 """`smmigrate rewrite`."""
 
+from typing import get_args
+
 import click
 
 from smmigrate.cli.output import format_option, yes_option
@@ -53,10 +55,10 @@ def _steps(name: str, least: int, summary: str) -> click.Option:
 @yes_option
 @click.option(
     "--profiler",
-    type=click.Choice(["auto", "torch", "none"], case_sensitive=False),
+    type=click.Choice(get_args(ProfilerChoice), case_sensitive=False),
     default="auto",
     show_default=True,
-    help="What takes the Profiler's place.",
+    help="What takes the Profiler's place. auto picks from each script's imports.",
 )
 @click.option(
     "--trace-dir",
@@ -93,7 +95,7 @@ def command(
     stacks: bool,
     **schedule: int,
 ) -> None:
-    """Take SageMaker Profiler out of code and put torch.profiler in.
+    """Take SageMaker Profiler out of code and put each framework's own profiler in.
 
     Rewrites Python, notebooks, Dockerfiles, shell scripts and dependency files in place. What
     cannot be rewritten safely stays as it is and is reported.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from smmigrate.codemods.options import Options
-from smmigrate.codemods.results import Handover
+from smmigrate.codemods.results import Handover, Level
 from smmigrate.rewrite.kinds import Kind
 from smmigrate.rewrite.outcome import Outcome
 from smmigrate.rewrite.sharing import may_import
@@ -43,4 +43,4 @@ def _called_files(caller: Path, handover: Handover, outcomes: Mapping[Path, Outc
 
 
 def _got_profiler(outcome: Outcome) -> bool:
-    return any(finding.rule == "torch-profiler" for finding in outcome.findings)
+    return any(f.rule.endswith("-profiler") and f.level is Level.FIXED for f in outcome.findings)
