@@ -60,6 +60,8 @@ class MemoryUse:
     time: NDArray[np.int64]  # From Trace.origin_ns.
     allocated: NDArray[np.int64]
     reserved: NDArray[np.int64] | None = None
+    # The trace has only changes, so what was held before it began is missing from `allocated`.
+    lower_bound: bool = False
 
 
 @dataclass(frozen=True)

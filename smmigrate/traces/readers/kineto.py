@@ -1,0 +1,132 @@
+"""Read the JSON that torch.profiler writes. docs/kineto.md lists what is accepted."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from smmigrate.errors import UserError
+from smmigrate.traces.events import Kind, Trace
+from smmigrate.traces.readers import kineto_header, kineto_table
+from smmigrate.traces.readers.encoding import as_utf8
+from smmigrate.traces.readers.kineto_cursor import MAX_VALUE_BYTES
+from smmigrate.traces.readers.kineto_kinds import kind_of
+from smmigrate.traces.readers.kineto_memory import MemoryEvents
+from smmigrate.traces.readers.kineto_records import Instant, Label, Span
+from smmigrate.traces.readers.kineto_scan import MAX_HEADER_KEYS, MAX_LOST_IN_A_ROW, Scan
+from smmigrate.traces.readers.kineto_spans import Spans
+from smmigrate.traces.readers.opening import NotATrace, Unpacked, open_unpacked
+
+# Small enough that a batch's objects stay in the processor's cache.
+BATCH_BYTES = 1 << 19
+
+
+def read(path: Path, batch_bytes: int = BATCH_BYTES) -> list[Trace]:
+    spans, memory = Spans(), MemoryEvents()
+    thread_names: dict[tuple[str, str], str] = {}
+    with open_unpacked(path) as source:
+        blocks = iter(lambda: source.read(max(batch_bytes, 4)), b"")
+        scan = Scan(as_utf8(blocks), batch_bytes)
+        for batch in scan.batches():
+            spans.add([each for each in batch if type(each) is Span])
+            memory.add(
+                [each for each in batch if type(each) is Instant and each.name == "[memory]"]
+            )
+            for label in [each for each in batch if type(each) is Label]:
+                if label.name == "thread_name" and label.args.name is not None:
+                    thread_names[str(label.pid), str(label.tid)] = str(label.args.name).strip()
+
+    events, names = spans.finish(), spans.names
+    if not len(events):
+        _require_whole_and_empty(path, scan, source)
+    kineto_table.settle_kinds(events, names, spans.lanes)
+    never_timed = kineto_table.never_timed(events)
+    events = kineto_table.without(events, never_timed + kineto_table.repeated_steps(events))
+    kineto_table.settle_sizes(events)
+    first = int(events.start.min()) if len(events) else 0
+    events.start[:] -= first
+    warnings = [
+        *_file_warnings(scan, source),
+        *_event_warnings(scan, spans, spans.without_time + len(never_timed)),
+    ]
+    trace = Trace(
+        format="kineto",
+        events=events,
+        names=kineto_table.settle_names(events, names),
+        tracks=kineto_table.settle_tracks(events, spans.lanes, thread_names),
+        origin_ns=kineto_header.origin_ns(scan.header, first),
+        rank=kineto_header.distributed(scan.header, "rank"),
+        world_size=kineto_header.distributed(scan.header, "world_size"),
+        host=kineto_header.host(scan.header),
+        devices=kineto_header.devices(scan.header),
+        memory=memory.finish(first),
+        warnings=warnings,
+    )
+    return [trace]
+
+
+def _require_whole_and_empty(path: Path, scan: Scan, source: Unpacked) -> None:
+    """A profiler that recorded nothing still writes a trace. All else without events is refused."""
+    is_kineto = {"deviceProperties", "distributedInfo"} & set(scan.header) or (
+        scan.has_events and "schemaVersion" in scan.header
+    )
+    if problem := next(_file_warnings(scan, source), None):
+        if is_kineto or scan.has_events:
+            raise UserError(f"{path} has no event that can be read. {problem}")
+        if scan.too_large:
+            raise NotATrace(f"{path} does not start as a trace does. {problem}")
+    if not scan.has_events:
+        raise NotATrace(
+            f'{path} is not a trace: it has no "traceEvents" list. Give a file that '
+            "torch.profiler wrote, such as *.pt.trace.json."
+        )
+    if not is_kineto:
+        raise NotATrace(
+            f"{path} is in Chrome's trace format, but holds no torch.profiler events. "
+            "Open it in Perfetto instead."
+        )
+
+
+def _file_warnings(scan: Scan, source: Unpacked) -> Iterator[str]:
+    where = f"{scan.position:,} bytes of JSON"
+    if scan.too_large:
+        yield (
+            f"Reading stopped after {where}, at a value that is over the limit of "
+            f"{MAX_VALUE_BYTES // 10**6} MB."
+        )
+    elif scan.gave_up:
+        yield (
+            f"Reading stopped after {where}, at the limit of {MAX_LOST_IN_A_ROW:,} unreadable "
+            f"events in a row or {MAX_HEADER_KEYS:,} top-level keys."
+        )
+    elif source.damaged:
+        yield f"The gzip data is damaged, so the {where} that were read may be wrong. Copy it again."
+    elif scan.cut_short:
+        yield (
+            f"The trace is cut short after {where}. GPU events are written last, so they are "
+            "the first to be lost."
+        )
+    elif source.cut_short:
+        yield "The gzip data is cut short, but after the end of the trace."
+    elif scan.more_follows:
+        yield "More JSON follows the trace and was not read. Keep each trace in its own file."
+
+
+def _event_warnings(scan: Scan, spans: Spans, without_time: int) -> Iterator[str]:
+    if scan.lost:
+        yield f"Events left out because they could not be read: {scan.lost:,}."
+    if without_time:
+        yield f"Events left out because they have no valid start or duration: {without_time:,}."
+    if kineto_header.gpu_recording_stopped_early(scan.header):
+        yield "The profiler's GPU buffer filled up, so later GPU work is missing. Record fewer steps."
+    if any(lane.pid == "CUDA functions" for lane in spans.lanes):
+        yield (
+            "The legacy autograd profiler wrote this trace, and its GPU times are not kernels', "
+            "so they are left out. Record with torch.profiler."
+        )
+    callers = {
+        str(lane.pid) for lane in spans.lanes if kind_of(lane.category, lane.pid) is Kind.API_CALL
+    }
+    if len(callers) > 1:
+        yield (
+            f"The trace merges {len(callers)} processes, which are counted as one. "
+            "Give each rank's own file instead."
+        )

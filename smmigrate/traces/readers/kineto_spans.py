@@ -1,0 +1,104 @@
+"""Gather a Kineto trace's spans into columns, a batch at a time."""
+
+import itertools
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from smmigrate.traces.events import NO_CORRELATION, Events, Kind
+from smmigrate.traces.readers.columns import Column
+from smmigrate.traces.readers.kineto_kinds import kind_of
+from smmigrate.traces.readers.kineto_numbers import (
+    MAX_MICROSECONDS,
+    NO_TIME,
+    nanoseconds,
+    timestamps,
+    whole_numbers,
+)
+from smmigrate.traces.readers.kineto_records import Scalar, Span
+
+_UNUSED = 255
+
+
+class Lane(NamedTuple):
+    """The events of one category on one thread or stream."""
+
+    category: str | None
+    pid: Scalar
+    tid: Scalar
+    device: Scalar
+
+
+class Spans:
+    """Rows as the file has them: `track` is an index into `lanes`, and times are the file's."""
+
+    def __init__(self) -> None:
+        self.lanes: list[Lane] = []
+        self.without_time = 0
+        self._lane_ids: dict[tuple[str | None, Scalar, Scalar, Scalar], int] = _numbering()
+        self._name_ids: dict[str, int] = _numbering()
+        self._lane_kinds = bytearray()
+        self._kind = Column(np.uint8)
+        self._name = Column(np.int32)
+        self._lane = Column(np.int32)
+        self._start = Column(np.int64)
+        self._duration = Column(np.int64)
+        self._correlation = Column(np.int64)
+        self._size = Column(np.int64)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._name_ids)
+
+    def add(self, spans: list[Span]) -> None:
+        lane_ids, name_ids, count = self._lane_ids, self._name_ids, len(spans)
+        lane = np.fromiter(
+            [lane_ids[span.cat, span.pid, span.tid, span.args.device] for span in spans],
+            np.int32,
+            count,
+        )
+        self._note_new_lanes()
+        kind = np.frombuffer(self._lane_kinds, np.uint8)[lane]
+        name = np.fromiter([name_ids[span.name] for span in spans], np.int32, count)
+        start = timestamps([span.ts for span in spans])
+        duration = np.fromiter([span.dur for span in spans], np.float64, count)
+        correlation = whole_numbers([span.args.correlation for span in spans], NO_CORRELATION)
+        size = whole_numbers([span.args.copied or span.args.size for span in spans], 0)
+
+        used = kind != _UNUSED
+        timed = (start != NO_TIME) & (duration >= 0) & (duration < MAX_MICROSECONDS / 1000)
+        self.without_time += int(np.count_nonzero(used & ~timed))
+        rows = np.flatnonzero(used & timed)
+        self._kind.extend(kind[rows])
+        self._name.extend(name[rows])
+        self._lane.extend(lane[rows])
+        self._start.extend(start[rows])
+        self._duration.extend(nanoseconds(duration[rows]))
+        is_cuda = kind <= Kind.API_CALL.value
+        self._correlation.extend(np.where(is_cuda, correlation, NO_CORRELATION)[rows])
+        self._size.extend(np.where(is_cuda & (size > 0), size, 0)[rows])
+
+    def _note_new_lanes(self) -> None:
+        new = len(self._lane_ids) - len(self.lanes)
+        for key in reversed(list(itertools.islice(reversed(self._lane_ids.keys()), new))):
+            lane = Lane(*key)
+            kind = kind_of(lane.category, lane.pid)
+            self.lanes.append(lane)
+            self._lane_kinds.append(_UNUSED if kind is None else kind)
+
+    def finish(self) -> Events:
+        return Events(
+            kind=self._kind.finish(),
+            name=self._name.finish(),
+            track=self._lane.finish(),
+            start=self._start.finish(),
+            duration=self._duration.finish(),
+            correlation=self._correlation.finish(),
+            size=self._size.finish(),
+        )
+
+
+def _numbering() -> defaultdict:  # type: ignore[type-arg]
+    """Gives each new key the next number, with no Python code run for a look-up."""
+    return defaultdict(itertools.count().__next__)
