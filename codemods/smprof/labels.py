@@ -26,7 +26,7 @@ def range_code(row: Row, call: cst.Call) -> str:
     label = call.args[0].value
     code = row.program.code(label)
     text = code if _is_text(row.program, label, set()) else f"str({code})"
-    return f"{row.range_at(call, entered_at_once=True)}({text})"
+    return f"{row.range_at(call, entered_at_once=False)}({text})"
 
 
 def _is_text(program: Program, node: cst.CSTNode | None, seen: set[cst.CSTNode]) -> bool:
