@@ -1,0 +1,216 @@
+"""Turn files, folders, archives and S3 locations into trace files on this machine."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from smmigrate.errors import UserError
+from smmigrate.traces.readers import trace_format
+from smmigrate.traces.sources_copies import repeated
+from smmigrate.traces.sources_names import (
+    is_job_output,
+    is_named_as_trace,
+    may_be_trace,
+    one_form_each,
+)
+
+if TYPE_CHECKING:
+    from smmigrate.aws.clients import Aws
+
+DEFAULT_GIB = 50
+MOST_FILES = 200_000
+_NO_TRACE = (
+    "it is not a trace. Give torch.profiler's JSON, an .xplane.pb, Nsight Systems' .sqlite or "
+    ".nsys-rep, or a folder or .tar.gz of them"
+)
+
+
+@dataclass(frozen=True)
+class TraceFile:
+    path: Path
+    format: str  # kineto, xplane, nsys or nsys-rep.
+    # For people: where it came from. It can hold any character.
+    label: str
+    # Below the folder, prefix or archive that held it. `path` ends the same way.
+    relative: Path
+    # The one that was given, and led to it.
+    location: str = ""
+    # Whether the user, or its own name, says that it is a trace.
+    expected: bool = True
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that should have been read and was not."""
+
+    source: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.reason.rstrip('.')}."
+
+
+@dataclass(frozen=True)
+class Sources:
+    files: tuple[TraceFile, ...]
+    problems: tuple[Problem, ...]
+    warnings: tuple[str, ...]
+    # The locations that could be read and held no trace.
+    empty: tuple[str, ...]
+
+
+@contextmanager
+def open_sources(
+    locations: Sequence[str | Path],
+    connect: "Callable[[], Aws] | None" = None,
+    *,
+    most_bytes: int = DEFAULT_GIB << 30,
+    every_form: bool = False,
+    progress: Callable[[str, int, int | None], None] = lambda stage, done, total: None,
+) -> Iterator[Sources]:
+    """Downloads and unpacked files last until the block ends. Only S3 calls `connect`.
+
+    With `every_form`, a run's .trace.json.gz or .nsys-rep is kept beside its .xplane.pb or .sqlite.
+    """
+    with ExitStack() as stack:
+        search = _Search(stack, connect, most_bytes, every_form, progress)
+        for location in dict.fromkeys(map(str, locations)):
+            search.add(location)
+        yield search.result()
+
+
+class _Search:
+    def __init__(
+        self,
+        stack: ExitStack,
+        connect: "Callable[[], Aws] | None",
+        most_bytes: int,
+        every_form: bool,
+        progress: Callable[[str, int, int | None], None],
+    ) -> None:
+        self._stack, self._connect, self._progress = stack, connect, progress
+        self._most_bytes, self._every_form = most_bytes, every_form
+        self._location = ""
+        self._files: list[TraceFile] = []
+        self._problems: list[Problem] = []
+        self._warnings: list[str] = []
+        self._empty: list[str] = []
+
+    def add(self, location: str) -> None:
+        self._location = location
+        before = len(self._files) + len(self._problems)
+        with self._noting_failure(location):
+            if location[:5].lower() == "s3://":
+                self._add_s3(location)
+            else:
+                self._add_local(location)
+        if len(self._files) + len(self._problems) == before:
+            self._empty.append(location)
+
+    def result(self) -> Sources:
+        files = list({os.path.realpath(each.path): each for each in self._files}.values())
+        if not self._every_form:
+            files = one_form_each(files, lambda each: each.path.absolute().as_posix())
+        copies = repeated([each.path for each in files])
+        return Sources(
+            tuple(each for place, each in enumerate(files) if place not in copies),
+            tuple(dict.fromkeys(self._problems)),
+            tuple(dict.fromkeys(self._warnings)),
+            tuple(self._empty),
+        )
+
+    def _add_local(self, location: str) -> None:
+        path = Path(location) if os.path.lexists(location) else Path(os.path.expanduser(location))
+        if not location or not path.exists():
+            raise UserError("there is no such file or folder. For a training job, use --job NAME")
+        if path.is_dir():
+            found = [(each, each.relative_to(path), str(each)) for each in self._walk(path)]
+        elif path.is_file():
+            found = [(path, Path(path.name), location)]
+        else:
+            raise UserError("it is a pipe or a device. Save the trace to a file first")
+        for file, relative, label in found:
+            self._add_file(file, relative, label, named=file == path)
+
+    def _walk(self, top: Path) -> Iterator[Path]:
+        def note(error: OSError) -> None:
+            self._problems.append(Problem(error.filename, error.strerror or str(error)))
+
+        seen: set[str] = set()
+        total = 0
+        for folder, folders, names in os.walk(top, onerror=note, followlinks=True):
+            if (real := os.path.realpath(folder)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            # Hidden ones hold editors' copies, repositories and environments.
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            if (total := total + len(names)) > MOST_FILES:
+                raise UserError(f"it has over {MOST_FILES:,} files. Give the folder of the traces")
+            yield from (Path(folder, name) for name in sorted(names))
+
+    def _add_s3(self, location: str) -> None:
+        from smmigrate.traces.sources_s3 import fetch
+
+        if self._connect is None:
+            raise UserError("only files on this machine can be read here")
+        fetched = fetch(
+            self._connect(),
+            location,
+            self._scratch(),
+            most_bytes=self._most_bytes,
+            every_form=self._every_form,
+            progress=self._progress,
+        )
+        self._problems += [Problem(*each) for each in fetched.skipped]
+        for path, relative, uri in fetched.files:
+            self._add_file(path, relative, uri, named=fetched.named)
+
+    def _add_file(self, path: Path, relative: Path, label: str, *, named: bool) -> None:
+        may_be_archive = named or is_job_output(path.name)
+        expected = may_be_archive or is_named_as_trace(path.name)
+        with self._noting_failure(label, only_if=expected):
+            if not stat.S_ISREG(path.stat().st_mode):
+                return
+            if may_be_archive and not may_be_trace(path.name) and self._add_archive(path, label):
+                return
+            if found := trace_format(path):
+                self._files.append(
+                    TraceFile(path, found, label, relative, self._location, expected)
+                )
+            else:
+                raise UserError(_NO_TRACE if path.stat().st_size else "it is empty")
+
+    def _add_archive(self, path: Path, label: str) -> bool:
+        """False if it is not one."""
+        from smmigrate.traces.sources_archive import extract_traces, is_archive
+
+        if not is_archive(path):
+            return False
+        extracted = extract_traces(path, self._scratch(), self._most_bytes)
+        if extracted.damaged:
+            self._warnings.append(f"{label} is cut off or damaged. It was read up to that point.")
+        self._warnings += [
+            f"Passed over {name} in {label}: {why}." for name, why in extracted.skipped
+        ]
+        for member, relative in extracted.files:
+            self._add_file(member, relative, f"{relative.as_posix()} in {label}", named=False)
+        return True
+
+    def _scratch(self) -> Path:
+        folder = tempfile.TemporaryDirectory(prefix="smmigrate-", ignore_cleanup_errors=True)
+        return Path(self._stack.enter_context(folder))
+
+    @contextmanager
+    def _noting_failure(self, source: str, *, only_if: bool = True) -> Iterator[None]:
+        try:
+            yield
+        except (UserError, OSError) as error:
+            reason = error.strerror if isinstance(error, OSError) else None
+            if only_if:
+                self._problems.append(Problem(source, reason or str(error)))

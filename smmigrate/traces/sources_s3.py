@@ -1,0 +1,96 @@
+"""Download what may be a trace from an S3 object or prefix."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from smmigrate.aws.clients import Aws, Client
+from smmigrate.aws.errors import AwsError
+from smmigrate.aws.s3 import S3Uri, bucket_region
+from smmigrate.aws.s3_listing import S3Object, list_objects
+from smmigrate.errors import UserError
+from smmigrate.jobs.artifacts import Artifact
+from smmigrate.jobs.download import Download, plan
+from smmigrate.jobs.download_folder import Folder
+from smmigrate.traces.sources_names import is_job_output, may_be_trace, one_form_each
+
+PERMISSIONS: tuple[str, ...] = ("s3:GetObject", "s3:ListBucket")
+
+MOST_LISTED = 1_000_000
+MOST_DOWNLOADED = 10_000
+
+
+@dataclass(frozen=True)
+class Fetched:
+    # (where it is now, its path below the prefix, its URI)
+    files: list[tuple[Path, Path, str]]
+    # (URI, why)
+    skipped: list[tuple[str, str]]
+    # Whether the URI was an object's and not a prefix.
+    named: bool
+
+
+def fetch(
+    aws: Aws,
+    location: str,
+    folder: Path,
+    *,
+    most_bytes: int,
+    every_form: bool,
+    progress: Callable[[str, int, int | None], None],
+) -> Fetched:
+    uri = S3Uri.parse(location)
+    s3 = aws.client("s3", bucket_region(aws, uri.bucket))
+    if named := _object_at(s3, uri):
+        found = [Artifact("trace", uri.bucket, named, PurePosixPath(uri.key).name)]
+    else:
+        found = list(_candidates(s3, uri / ""))
+        if not every_form:
+            found = one_form_each(found, lambda each: each.name)
+    target = Folder(folder)
+    total = sum(each.object.size for each in found)
+    _check_size(total, most_bytes, target)
+    wanted, refused = plan(found, target, extract=False)
+    outcome = Download(
+        s3, target, most_bytes, lambda done: progress("MiB downloaded", done >> 20, total >> 20)
+    ).run(wanted)
+    files = [(saved.path, saved.path.relative_to(folder), saved.source) for saved in outcome.saved]
+    return Fetched(files, refused + outcome.skipped, named is not None)
+
+
+def _object_at(s3: Client, uri: S3Uri) -> S3Object | None:
+    """Asked for by name, so that reading one object needs no right to list its bucket."""
+    if not uri.key or uri.key.endswith("/"):
+        return None
+    try:
+        head = s3.call("head_object", Bucket=uri.bucket, Key=uri.key)
+    except AwsError as error:
+        # A caller who may read only below PREFIX/ is denied PREFIX itself.
+        is_folder = error.permission and not PurePosixPath(uri.key).suffix
+        if is_folder or error.code in ("404", "NoSuchKey"):
+            return None
+        raise
+    return S3Object(uri.key, head["ContentLength"], head["LastModified"], etag=head.get("ETag"))
+
+
+def _candidates(s3: Client, prefix: S3Uri) -> Iterator[Artifact]:
+    kept = 0
+    for number, each in enumerate(list_objects(s3, prefix, versions=False)):
+        if not each.key.endswith("/") and (may_be_trace(each.key) or is_job_output(each.key)):
+            kept += 1
+            yield Artifact(
+                "trace", prefix.bucket, each, each.key.removeprefix(prefix.key).lstrip("/")
+            )
+        if number == MOST_LISTED or kept > MOST_DOWNLOADED:
+            raise UserError(
+                f"it has over {MOST_LISTED:,} objects, or over {MOST_DOWNLOADED:,} that may be "
+                "traces. Give a narrower prefix."
+            )
+
+
+def _check_size(total: int, most_bytes: int, folder: Folder) -> None:
+    amount = f"it is {total / 2**30:,.1f} GiB to download"
+    if total > most_bytes:
+        raise UserError(f"{amount}. Give a narrower prefix, or raise --max-extract-gib.")
+    if total > folder.free_bytes():
+        raise UserError(f"{amount}, more than the temporary folder has free. Set TMPDIR.")

@@ -1,0 +1,123 @@
+"""Tables and paragraphs that fit a terminal, whatever the names in them hold.
+
+tabulate cannot shorten one column to fit, and importing it takes as long as a small report.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from smmigrate.cli.output import columns, printable, shortened
+
+_INDENT = "  "
+_GAP = "  "
+_NARROWEST_NAME = 12
+_LONGEST_NAME = 4_000
+_NOISE = re.compile(r"^void |\(anonymous namespace\)::|\bat::(?:native::|detail::|cuda::)*|\bc10::")
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int
+    top: int  # The most rows in a table, or 0 for all.
+
+    def most(self, rows: int) -> int:
+        return min(rows, self.top or rows)
+
+    def paragraph(self, text: str, first: str = _INDENT) -> list[str]:
+        """Lines after the first are indented as far as `first` is long."""
+        return textwrap.wrap(
+            printable(text[:_LONGEST_NAME]),
+            self.width,
+            initial_indent=first,
+            subsequent_indent=" " * len(first),
+            break_on_hyphens=False,
+        )
+
+    def pairs(self, rows: Iterable[tuple[str, str]]) -> list[str]:
+        listed = list(rows)
+        widest = max(len(label) for label, _ in listed)
+        return [
+            line
+            for label, text in listed
+            for line in self.paragraph(text, f"{_INDENT}{label:<{widest}}{_GAP}")
+        ]
+
+    def table(
+        self,
+        headers: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        *,
+        left_out: int = 0,
+        kernels: bool = False,
+    ) -> list[str]:
+        """Figures go to the right of their columns. The last column is a name, and takes the rest.
+
+        A column of nothing but dashes is left out.
+        """
+        kept = [n for n in range(len(headers) - 1) if any(row[n] != "-" for row in rows)]
+        widths = {n: max(len(row[n]) for row in (headers, *rows)) for n in kept}
+        taken = len(_INDENT) + sum(widths.values()) + len(_GAP) * len(kept)
+        room = max(self.width - taken, _NARROWEST_NAME)
+        fit = short_kernel if kernels else short_name
+        lines = [
+            _INDENT + _GAP.join([*(row[n].rjust(widths[n]) for n in kept), fit(row[-1], room)])
+            for row in (headers, *rows)
+        ]
+        if left_out:
+            lines.append(f"{_INDENT}... and {left_out:,} more")
+        return [line.rstrip() for line in lines]
+
+
+def short_name(name: str, width: int) -> str:
+    if len(name) > 2 * width:
+        name = name[:width] + name[-width:]
+    return shortened(name, width)
+
+
+def short_kernel(name: str, width: int) -> str:
+    """A C++ kernel's arguments go first, then its namespaces, then most of its template's."""
+    if columns(name) <= width or not ("<" in name or name.endswith(")")):
+        return short_name(name, width)
+    name = _without_arguments(_NOISE.sub("", name[:_LONGEST_NAME]))
+    if columns(name) > width:
+        name = re.sub(r"\b\w+::(?=\w)(?!operator)", "", name)
+    if columns(name) > width and "<" in name:
+        name = _telling_words(name, width)
+    return short_name(name, width)
+
+
+def _without_arguments(name: str) -> str:
+    depth = 0
+    for place in reversed(range(len(name) if name.endswith(")") else 0)):
+        depth += (name[place] == ")") - (name[place] == "(")
+        if not depth:
+            return name[:place] or name
+    return name
+
+
+def _telling_words(name: str, width: int) -> str:
+    """PyTorch has hundreds of kernels of one template, told apart by the functor inside it."""
+    template, _, inside = name.partition("<")
+    words = dict.fromkeys(re.findall(r"[A-Za-z_]\w{2,}", inside))
+    plain = (
+        "lambda",
+        "operator",
+        "const",
+        "TensorIterator",
+        "gpu_kernel_impl",
+        "unsigned",
+        "Array",
+    )
+    telling = ", ".join(word for word in words if not word.startswith(plain))
+    short = f"{template}<{telling}>"
+    if len(short) <= width:
+        return short
+    # Half of the line at least is for what is inside.
+    template = short_name(template, max(width - len(telling) - 2, width // 2))
+    return (
+        f"{template}<{telling}>"
+        if len(template + telling) + 2 <= width
+        else f"{template}<{telling}"[: width - 4] + "...>"
+    )
