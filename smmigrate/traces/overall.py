@@ -20,7 +20,12 @@ from smmigrate.traces.ranks import Overall, Rank, Straggler
 
 Row = TypeVar("Row", Kernel, HostRange, Transfer, Precision)
 
-_HOST_RANGE_SUMS = dict.fromkeys(("self_us", "gpu_us", "kernels"), sum)
+_HOST_RANGE_RULES: dict[str, Callable[..., Any]] = {
+    "self_us": sum,
+    "gpu_us": sum,
+    "kernels": sum,
+    "max_us": max,
+}
 
 
 def combine(ranks: Sequence[Rank]) -> Overall:
@@ -29,7 +34,7 @@ def combine(ranks: Sequence[Rank]) -> Overall:
     cores = [astuple(each.tensor_cores) for each in figures if each.tensor_cores]
     collectives = [each.communication for each in figures if each.communication]
     peaks = [peak for each in figures for peak in each.peak_memory if peak.device is not None]
-    operators = _merged((each.operators for each in figures), **_HOST_RANGE_SUMS)
+    operators = _merged((each.operators for each in figures), **_HOST_RANGE_RULES)
     return Overall(
         duration_us=_mean(each.duration_us for each in figures) or 0.0,
         cpu_active_us=_mean(each.cpu_active_us for each in figures) or 0.0,
@@ -43,8 +48,10 @@ def combine(ranks: Sequence[Rank]) -> Overall:
         ),
         straggler=_straggler(ranks),
         peak_gpu_memory_bytes=max((peak.allocated_bytes for peak in peaks), default=None),
-        kernels=_merged((each.kernels for each in figures), min_us=min, max_us=max),
-        annotations=_merged((each.annotations for each in figures), **_HOST_RANGE_SUMS),
+        kernels=_merged(
+            (each.kernels for each in figures), min_us=min, max_us=max, in_steps_us=sum
+        ),
+        annotations=_merged((each.annotations for each in figures), **_HOST_RANGE_RULES),
         operators=tuple(sorted(operators, key=lambda row: -row.self_us)),
         transfers=_merged((each.transfers for each in figures), bytes=sum, exposed_us=sum),
         precisions=_merged(each.precisions for each in figures),

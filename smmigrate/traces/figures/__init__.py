@@ -1,8 +1,65 @@
 """From a trace's event table to its figures."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from smmigrate.traces.events import Trace
+from smmigrate.traces.figures import gpu, kernels, steps, waits
+from smmigrate.traces.figures.communication import communication, host_collectives
+from smmigrate.traces.figures.intervals import microseconds
+from smmigrate.traces.figures.launches import launches
 from smmigrate.traces.figures.model import RankFigures
+from smmigrate.traces.figures.names import framework
+from smmigrate.traces.figures.nesting import outer_first, outermost
+from smmigrate.traces.figures.ranges import host_ranges
+from smmigrate.traces.figures.table import split
+from smmigrate.traces.figures.threads import find_threads
 
 
 def measure(trace: Trace) -> RankFigures:
-    return RankFigures(trace.format, "unknown", len(trace.events), 0.0, 0.0)
+    events = trace.events
+    if not len(events):
+        peaks = gpu.peak_memory(trace)
+        return RankFigures(trace.format, framework(trace), 0, 0.0, 0.0, peak_memory=peaks)
+    duration = (events.start + events.duration).max() - events.start.min()
+    table = split(trace)
+    table = replace(
+        table, operators=outer_first(table.operators), annotations=outer_first(table.annotations)
+    )
+    work, threads = table.work, find_threads(trace, table)
+    outer = outermost(table.operators)
+    sync_calls, data_ranges = waits.sync_calls(table), waits.data_ranges(table, threads)
+    data_wait, collectives = data_ranges.cover(), host_collectives(table)
+    holding_up = sync_calls[threads.launchers[sync_calls.track]].cover()
+    step_spans = steps.real_steps(table, data_wait)
+    devices = gpu.device_figures(trace, work)
+    kernel_table = kernels.kernel_table(work, steps.launched_in_steps(step_spans, table))
+    annotations = host_ranges(table.annotations, table, threads)
+    operators = host_ranges(table.operators, table)
+    return RankFigures(
+        format=trace.format,
+        framework=framework(trace),
+        events=len(events),
+        duration_us=microseconds(duration),
+        cpu_active_us=waits.cpu_active_us(
+            (outer if len(outer) else table.annotations) + table.calls, sync_calls
+        ),
+        gpu=gpu.gpu_time(work, np.ones(len(work.spans), bool)) if devices else None,
+        devices=devices,
+        idle=gpu.idle_causes(table, data_wait, holding_up) if devices else None,
+        steps=steps.step_table(
+            step_spans, table, data_wait, sync_calls.cover(), collectives.cover()
+        ),
+        kernels=kernel_table,
+        annotations=tuple(sorted(annotations, key=lambda row: (-row.total_us, row.name))),
+        operators=tuple(sorted(operators, key=lambda row: (-row.self_us, row.name))),
+        launches=launches(table),
+        syncs=waits.syncs(sync_calls, outer),
+        transfers=kernels.transfers(work),
+        data_wait=waits.data_wait(data_ranges, table),
+        communication=communication(table, devices, collectives),
+        peak_memory=gpu.peak_memory(trace),
+        precisions=kernels.precisions(kernel_table),
+        tensor_cores=kernels.tensor_cores(kernel_table),
+    )

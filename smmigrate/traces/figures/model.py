@@ -63,6 +63,7 @@ class Kernel:
     communication: bool
     precision: str  # fp64, fp32, tf32, fp16, bf16, fp8, fp4, int8 or unknown.
     tensor_cores: bool | None  # None where the name does not say.
+    in_steps_us: float = 0.0  # Launched between the first step's start and the last one's end.
 
     @property
     def mean_us(self) -> float:
@@ -79,6 +80,7 @@ class HostRange:
     self_us: float  # Less the annotations (or operators) inside it.
     gpu_us: float  # The union of the GPU work that it launched.
     kernels: int
+    max_us: float = 0.0
 
     @property
     def mean_us(self) -> float:

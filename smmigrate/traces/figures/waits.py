@@ -1,0 +1,70 @@
+"""When the host waited for the GPU or for data, and when it worked."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from smmigrate.traces.figures.intervals import merge, microseconds, sort_keys
+from smmigrate.traces.figures.model import DataWait, Syncs
+from smmigrate.traces.figures.names import BLOCKING_COPY, DATA_WAIT, SYNC, TF_DATA_WAIT
+from smmigrate.traces.figures.spans import Spans
+from smmigrate.traces.figures.table import Table
+from smmigrate.traces.figures.threads import Threads
+
+
+def sync_calls(table: Table) -> Spans:
+    work = table.work
+    blocking = table.calls.named(SYNC)
+    blocking[work.launch[work.launched & ~work.kernel & work.spans.named(BLOCKING_COPY)]] = True
+    return table.calls[blocking]
+
+
+def syncs(calls: Spans, outer_operators: Spans) -> Syncs | None:
+    if not len(calls):
+        return None
+    callers = _named_for_callers(calls, outer_operators)
+    return Syncs(len(calls), microseconds(calls.cover().total), calls.calls(), callers.calls())
+
+
+def _named_for_callers(calls: Spans, operators: Spans) -> Spans:
+    """A call outside every operator keeps its own name."""
+    count = len(operators)
+    if not count:
+        return calls
+    both = operators + calls
+    start, end = sort_keys(both.track, both.start, both.end)
+    around = np.searchsorted(start[:count], start[count:], "right") - 1
+    inside = (around >= 0) & (start[count:] < end[around])
+    return replace(calls, name=np.where(inside, operators.name[around], calls.name))
+
+
+def data_ranges(table: Table, threads: Threads) -> Spans:
+    """A thread that loads ahead of the loop keeps nobody waiting, so its ranges are left out."""
+
+    def waits(spans: Spans) -> Spans:
+        fetching = spans.named(DATA_WAIT) & (spans.track == threads.loop)
+        return spans[fetching | spans.named(TF_DATA_WAIT)]
+
+    return waits(table.annotations) + waits(table.operators)
+
+
+def data_wait(ranges: Spans, table: Table) -> DataWait | None:
+    if not len(ranges):
+        return None
+    cover = ranges.cover()
+    return DataWait(
+        count=len(cover.start),
+        total_us=microseconds(cover.total),
+        stalled_us=microseconds(cover.total - cover.overlap(table.work.active)),
+        names=tuple(call.name for call in ranges.calls()),
+    )
+
+
+def cpu_active_us(busy: Spans, blocked: Spans) -> float:
+    """The time when some thread was busy and not blocked. `busy` includes `blocked`."""
+    _, start, end = merge(busy.track, busy.start, busy.end)
+    _, pause, resume = merge(blocked.track, blocked.start, blocked.end)
+    times = np.concatenate([start, resume, end, pause])
+    order = np.argsort(times, kind="stable")
+    working = np.cumsum(np.where(order < len(times) // 2, 1, -1))
+    return microseconds(np.diff(times[order])[working[:-1] > 0].sum())
