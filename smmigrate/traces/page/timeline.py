@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from smmigrate.cli.output import printable
 from smmigrate.traces.events import GPU_KINDS, NO_CORRELATION, Events, Kind, Trace
+from smmigrate.traces.figures.names import COMMUNICATION_KERNEL
 from smmigrate.traces.page.packing import pack_columns, pack_json
+from smmigrate.traces.page.trends import Trends, trends
 
 MAX_EVENTS = 300_000
+_COMMUNICATION = 255  # A kind of the timeline's own, for the kernels of collectives.
 
 Rows = NDArray[np.intp]
 
@@ -20,6 +24,7 @@ class Timeline:
     later_events_left_out: int
     complete_us: float  # How long the part is that lacks nothing but Python calls.
     duration_us: float
+    trends: Trends  # Of the whole trace.
     labels: str  # Packed names and tracks.
     columns: str  # Packed, in the order that timeline_data.js reads them.
 
@@ -42,16 +47,20 @@ def timeline(trace: Trace, max_events: int = MAX_EVENTS) -> Timeline:
 
     names, name = np.unique(events.name[rows], return_inverse=True)
     tracks, track = np.unique(events.track[rows], return_inverse=True)
+    texts = [printable(trace.names[index]) for index in names]
+    collective = np.array([bool(COMMUNICATION_KERNEL.search(text)) for text in texts], bool)
+    kind = events.kind[rows]
+    kind[collective[name] & (kind == Kind.KERNEL)] = _COMMUNICATION
     labels = {
-        "names": [trace.names[index] for index in names],
-        "tracks": [(trace.tracks[index].label, trace.tracks[index].device) for index in tracks],
-        "kinds": {kind.name: kind.value for kind in Kind},
+        "names": texts,
+        "tracks": [(printable(trace.tracks[at].label), trace.tracks[at].device) for at in tracks],
+        "kinds": {_COMMUNICATION: "COMMUNICATION", **{each.value: each.name for each in Kind}},
         "events": len(rows),
         "length": length,
         "complete": complete,
     }
     columns = (
-        events.kind[rows],
+        kind,
         name,
         track,
         np.diff(events.start[rows], prepend=first),
@@ -65,6 +74,7 @@ def timeline(trace: Trace, max_events: int = MAX_EVENTS) -> Timeline:
         later_events_left_out=wanted - len(rows),
         complete_us=complete / 1e3,
         duration_us=length / 1e3,
+        trends=trends(trace, first, length),
         labels=pack_json(labels),
         columns=pack_columns(columns),
     )
