@@ -4,7 +4,7 @@ SMPROF_WORDS = ("smprof", "smppy")
 OUTPUT_WORDS = ("smpraw", "DetailedProfilerProcessing")
 REQUEST_WORDS = ("CPUProfilingDuration", "SMPFileRotationSecs", "detailed-profiler-processing")
 SDK_WORDS = ("Profiler", "profile_params", "get_default_profiler_processing_job")
-TRAINING_WORDS = ("backward", ".fit(", ".train(", "GradientTape", "jax", "torch")
+TRAINING_WORDS = ("backward", ".fit(", ".train(", "GradientTape", "jax", "torch", "Trainer")
 
 
 def mentions(source: str, words: tuple[str, ...]) -> bool:

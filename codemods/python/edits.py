@@ -30,17 +30,25 @@ class Edits:
         self.before: dict[cst.CSTNode, tuple[cst.BaseStatement, ...]] = {}
         self.after: dict[cst.CSTNode, tuple[cst.BaseStatement, ...]] = {}
         self.wraps: dict[cst.CSTNode, tuple[cst.CSTNode, cst.CSTNode]] = {}
+        self.enclosures: dict[cst.CSTNode, tuple[cst.CSTNode, str]] = {}
 
     def copy(self) -> "Edits":
         """A plan to try changes on."""
         trial = Edits(self.program)
-        for name in ("removed", "relied_on", "changes", "kept_parts", "before", "after", "wraps"):
+        for name in vars(self).keys() - {"program"}:
             setattr(trial, name, copy.copy(getattr(self, name)))
         return trial
 
     @property
     def touched(self) -> set[cst.CSTNode]:
-        planned = (self.changes, self.kept_parts, self.before, self.after, self.wraps)
+        planned = (
+            self.changes,
+            self.kept_parts,
+            self.before,
+            self.after,
+            self.wraps,
+            self.enclosures,
+        )
         return {*self.removed, *(node for nodes in planned for node in nodes)}
 
     def change(self, node: cst.CSTNode, change: Change) -> None:
@@ -80,6 +88,14 @@ class Edits:
         self.wraps[first] = (last, manager)
         self.kept_parts[first] = (manager,)
         self.removed |= {last}
+
+    def enclose(self, first: cst.CSTNode, last: cst.CSTNode, items: str) -> None:
+        """Put the statements from `first` to `last` inside a new `with items:`."""
+        self.enclosures[first] = (last, items)
+
+    def enclose_block(self, block: cst.BaseSuite, items: str) -> None:
+        """As `enclose`, for all of a block and whatever is inserted in it."""
+        self.enclosures[block] = (block, items)
 
     def is_gone(self, node: cst.CSTNode) -> bool:
         if node in self.removed or self.kept_parts.get(node) == ():

@@ -10,6 +10,8 @@ from smmigrate.codemods.python.edits import Edits
 from smmigrate.codemods.python.scopes import Scope
 from smmigrate.codemods.python.syntax import is_docstring, last_name, small_statements
 
+_LIGHT_PACKAGES = {*sys.stdlib_module_names, "smprof", "smppy"}
+
 
 class Imports:
     def __init__(self, edits: Edits) -> None:
@@ -60,7 +62,8 @@ class Imports:
         lines = [s for s in program.module.body if _sort_key(s) and program.precedes(s, at)]
         if module not in sys.stdlib_module_names:
             if module not in program.imported_packages:  # Another import loads it.
-                return lines[-1] if lines else None
+                packages = {_sort_key(line).lstrip("~") for line in lines}
+                return lines[-1] if packages - _LIGHT_PACKAGES else None
             return next((s for s in lines if _sort_key(s).lstrip("~").startswith(module)), None)
         future = [line for line in lines if _sort_key(line) == "~__future__"]
         others = [line for line in lines if line not in future]

@@ -21,6 +21,7 @@ def $name(callback, /, callbacks=None, **others):
     """The same keyword arguments, with one more callback."""
     return {{**others, "callbacks": [*{listed}(callbacks), callback]}}
 '''
+_PARENTHESES = ([cst.LeftParen()], [cst.RightParen()])
 
 
 def argument(call: cst.Call, keyword: str, position: int | None = None) -> cst.Arg | None:
@@ -43,8 +44,7 @@ def add_callback(row: Row, call: cst.Call, position: int | None, code: str) -> N
     edits, callback = row.edits, cst.parse_expression(code)
     given = argument(call, "callbacks", position)
     if given is None and any(arg.star == "**" for arg in call.args):
-        text = _WITH_CALLBACK.format(listed=row.definition("_listed", _LISTED).name_at(call))
-        merger = row.definition("_with_callback", text).name_at(call)
+        merger = _merger(row, call)
         edits.change(call, lambda new: _through(merger, callback, new))
     elif given is None:
         edits.change(call, lambda new: with_argument(new, "callbacks", f"[{code}]"))
@@ -56,6 +56,32 @@ def add_callback(row: Row, call: cst.Call, position: int | None, code: str) -> N
         plain = _is_sequence(row.program, given.value)
         listed = None if plain else row.definition("_listed", _LISTED).name_at(call)
         edits.change(given, lambda arg: arg.with_changes(value=_after(arg.value, listed, callback)))
+
+
+def add_to_settings(row: Row, settings: cst.BaseExpression, code: str) -> None:
+    """Add the expression `code` to the "callbacks" of a mapping, which may be None."""
+    if is_none(settings):
+        row.edits.replace(settings, f'{{"callbacks": [{code}]}}')
+        return
+    merger, callback = cst.Name(_merger(row, settings)), cst.Arg(cst.parse_expression(code))
+
+    def merged(old: cst.BaseExpression) -> cst.Call:
+        if not isinstance(old, cst.Dict):
+            old = cst.BooleanOperation(_grouped(old), cst.Or(), cst.Dict([]), *_PARENTHESES)
+        return cst.Call(merger, [callback, cst.Arg(old, star="**")])
+
+    row.edits.change(settings, merged)
+
+
+def _grouped(node: cst.BaseExpression) -> cst.BaseExpression:
+    if isinstance(node, cst.IfExp) and not node.lpar:
+        return node.with_changes(lpar=_PARENTHESES[0], rpar=_PARENTHESES[1])
+    return node
+
+
+def _merger(row: Row, at: cst.CSTNode) -> str:
+    text = _WITH_CALLBACK.format(listed=row.definition("_listed", _LISTED).name_at(at))
+    return row.definition("_with_callback", text).name_at(at)
 
 
 def _is_sequence(program: Program, node: cst.CSTNode) -> bool:

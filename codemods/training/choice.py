@@ -14,7 +14,18 @@ def choose(context: Context) -> Row | None:
     if choice in ("tensorflow", "jax", "xla") or frameworks.imports_another(program):
         from smmigrate.codemods.training import others
 
-        if row := others.choose(context):
-            return row
+        if other := others.choose(context):
+            return other
     evidence = frameworks.torch_evidence(program, choice)
-    return TorchLoop(context, evidence) if evidence else None
+    if evidence is None:
+        return None
+    if any(package in program.imported_packages for package in frameworks.TRAINERS):
+        from smmigrate.codemods.training import trainers
+
+        if row := trainers.choose(context):
+            return row
+    if choice == "nvtx":
+        from smmigrate.codemods.training.nvtx.loop import NvtxLoop
+
+        return NvtxLoop(context, "--profiler nvtx was given")
+    return TorchLoop(context, evidence)

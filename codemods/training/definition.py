@@ -26,7 +26,7 @@ class Definition:
     """
 
     def __init__(self, context: Context, name: str, text: str, instance: str | None = None) -> None:
-        self._context, self._text = context, text
+        self._context, self.text = context, text
         self._defined = context.program.fresh_name(name)
         self._users: list[cst.CSTNode] = []
         self.name = context.program.fresh_name(instance) if instance else self._defined
@@ -42,14 +42,14 @@ class Definition:
         first = min(self._users, key=program.start.__getitem__, default=None)
         return first and program.top_statement(first)
 
-    def statements(self, above: cst.CSTNode) -> list[cst.BaseStatement]:
-        module, imports = self._context.program.module, self._context.imports
-        names = {name: imports.global_name(name, above) for name in _modules(self._text)}
+    def statements(self, names: dict[str, str | None]) -> list[cst.BaseStatement]:
+        """`names` has what the script calls each module, or None where it has no global name."""
+        module = self._context.program.module
         lazy = {module for module, name in names.items() if name is None}
-        text = Template(_with_local_imports(self._text, lazy)).substitute(
+        text = Template(_with_local_imports(self.text, lazy)).substitute(
             {module: name or module for module, name in names.items()}, name=self._defined
         )
-        outside = lazy.intersection(_modules(_FUNCTION.sub("", self._text)))
+        outside = lazy.intersection(_modules(_FUNCTION.sub("", self.text)))
         lines = [*(f"import {name}" for name in sorted(outside)), text]
         if self.name != self._defined:
             lines.append(f"{self.name} = {self._defined}()")
@@ -64,7 +64,9 @@ def insert(context: Context, definitions: list[Definition]) -> None:
     if not users:
         return
     first_user = min(users.values(), key=program.start.__getitem__)
-    first, *rest = [line for each in users for line in each.statements(first_user)]
+    modules = _modules("".join(each.text for each in users))
+    names = {module: context.imports.global_name(module, first_user) for module in modules}
+    first, *rest = [line for each in users for line in each.statements(names)]
     above = [line for line in program.module.body if program.precedes(line, first_user)]
     if above and not starts_cell(above[-1]):
         first = first.with_changes(leading_lines=blank_lines(2))

@@ -5,7 +5,7 @@ import re
 import libcst as cst
 
 from smmigrate.codemods.options import ProfilerChoice
-from smmigrate.codemods.python.program import Program
+from smmigrate.codemods.python.program import UNKNOWN, Program
 from smmigrate.codemods.python.syntax import last_name, string_value
 
 _TORCH = (
@@ -22,13 +22,14 @@ _OTHERS = {
     "paddle": "PaddlePaddle",
     "tinygrad": "tinygrad",
 }
-_TRAINERS = {
+TRAINERS = {
     "lightning": "Lightning",
     "pytorch_lightning": "Lightning",
     "transformers": "Hugging Face",
     "trl": "Hugging Face",
     "composer": "Composer",
 }
+_TRAINER_ENDINGS = ("Trainer", "Trainer.from_argparse_args", "LightningCLI")
 _TORCH_PROFILERS = (
     "torch.profiler.profile",
     "torch.profiler.profiler.profile",
@@ -53,14 +54,23 @@ def is_backward(call: cst.Call) -> bool:
     )
 
 
-def trainer_library(program: Program) -> tuple[str, cst.Call] | None:
-    """The library whose Trainer owns the loop, and where it is built."""
-    for call in program.calls:
-        for name in program.qualified(call.func):
+def trainer_library(program: Program) -> tuple[str, cst.CSTNode] | None:
+    """The library whose Trainer owns the loop, and where it is built or subclassed."""
+    bases = [base.value for each in program.find(cst.ClassDef) for base in each.bases]
+    for node in (*(call.func for call in program.calls), *bases):
+        for name in program.qualified(node):
             package = name.partition(".")[0]
-            if package in _TRAINERS and name.endswith("Trainer"):
-                return _TRAINERS[package], call
+            if package in TRAINERS and name.endswith(_TRAINER_ENDINGS):
+                return TRAINERS[package], node
     return None
+
+
+def foreign_trainer(program: Program) -> cst.Call | None:
+    """Where a script that uses a trainer library builds a trainer from some other module."""
+    if not any(package in program.imported_packages for package in TRAINERS):
+        return None
+    imported = [c for c in program.calls if UNKNOWN not in program.qualified(c.func)]
+    return next((call for call in imported if last_name(call.func).endswith("Trainer")), None)
 
 
 def other_framework(program: Program) -> str | None:
@@ -89,26 +99,25 @@ def torch_evidence(program: Program, choice: ProfilerChoice) -> str | None:
     if other_framework(program):
         return None
     packages = program.imported_packages
-    available = [name for name in (*_TORCH, *_TRAINERS) if name in packages]
+    available = [name for name in (*_TORCH, *TRAINERS) if name in packages]
     required = [
         name
         for name in _TORCH
         if any(not _is_optional(program, line) for line in packages.get(name, ()))
     ]
-    trains = any(map(is_backward, program.calls)) or trainer_library(program)
-    if shown := required or (available if trains else []):
+    if shown := required or (available if _shows_training(program) else []):
         return f"the script imports {shown[0]}"
     return f"--profiler {choice} was given" if choice in ("torch", "nvtx") else None
 
 
 def existing_profiler(program: Program) -> cst.CSTNode | None:
     """Where the script profiles already."""
+    packages = program.imported_packages
     for node in (*program.find(cst.Attribute), *(call.func for call in program.calls)):
         if program.denotes(node, *_TORCH_PROFILERS) or last_name(node) == "PyTorchProfiler":
             return node
-        if last_name(node) == "profile" and "accelerate" in program.imported_packages:
-            return node
-    return None
+    names = ["cudaProfilerStart", *(["profile"] if "accelerate" in packages else [])]
+    return next((call.func for call in program.calls if last_name(call.func) in names), None)
 
 
 def suspected_profiler(program: Program) -> cst.Call | None:
@@ -124,6 +133,12 @@ def suspected_profiler(program: Program) -> cst.Call | None:
             if _PROFILER_NAME.search(last_name(owner)) and not program.class_of(owner):
                 return call
     return None
+
+
+def _shows_training(program: Program) -> bool:
+    return any(map(is_backward, program.calls)) or bool(
+        trainer_library(program) or foreign_trainer(program)
+    )
 
 
 def _is_harmless(program: Program, function: cst.CSTNode) -> bool:

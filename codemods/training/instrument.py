@@ -60,12 +60,19 @@ def _report_no_framework(context: Context, old: OldProfiler | None) -> None:
 
 def _report_no_loop(row: Row, old: OldProfiler | None) -> None:
     work = row.unplaced_work()
-    if trainer := frameworks.trainer_library(row.program):
-        library, call = trainer
+    trainer = frameworks.trainer_library(row.program)
+    if trainer and trainer[0] == "Composer":
         row.refuse(
-            call,
-            f"{library}'s Trainer owns the training loop, so no profiler is added; "
+            trainer[1],
+            "Composer's Trainer owns the training loop, so no profiler is added; "
             "use the trainer's profiler option or a callback",
+        )
+    elif not trainer and (foreign := frameworks.foreign_trainer(row.program)):
+        row.refuse(
+            foreign,
+            "this trainer's class is in another module, so what it takes cannot be seen and no "
+            "profiler is added; give it a callback that starts, steps and stops "
+            f"{row.title}, or use `smmigrate profile`",
         )
     elif (old and old.starts) or (work and not old):
         row.refuse(
@@ -74,6 +81,9 @@ def _report_no_loop(row: Row, old: OldProfiler | None) -> None:
             "another, run `smmigrate rewrite --instrument` on that one and move any condition "
             f"for profiling there, and otherwise add {row.title} by hand",
         )
+    elif trainer and not old:
+        message = "this trainer is not seen to train in this file, so it gets no profiler"
+        row.context.note(NO_PROFILER, trainer[1], message)
     elif old:
         row.context.note(
             NO_PROFILER,

@@ -51,8 +51,8 @@ class Placed:
 class Row(ABC):
     """One kind of script, and the profiler that it gets."""
 
-    rule: ClassVar[str]  # Ends in "-profiler".
-    title: ClassVar[str]  # The profiler, as a finding names it.
+    rule: str  # Ends in "-profiler".
+    title: str  # The profiler, as a finding names it.
     choices: ClassVar[tuple[ProfilerChoice, ...]]  # The values of --profiler that ask for it.
     range_function: ClassVar[str]  # Makes a context manager from a label. Starts with a module.
     # True if that context manager also decorates, can be kept, and returns itself when entered.

@@ -23,7 +23,7 @@ class $name:
         if self.running:
 {settle}\
             self.steps += 1
-            self.advance()
+{move}\
 
     def stop(self):
         if self.running and self.steps <= self.skip{chosen}:
@@ -49,6 +49,14 @@ class $name:
             print(f"No trace: {{error}}", file=$sys.stderr)
 {rank}\
 '''
+_MOVE_NOW = "            self.advance()\n"
+_MOVE_ON_EXIT = """
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):  # Between two steps, so that no range is cut in two.
+        self.advance()
+"""
 _LEAVE_STEP = "if self.recording:\n    self.range.__exit__(None, None, None)"
 _ENTER_STEP = "if self.recording:\n    self.range = {}\n    self.range.__enter__()"
 
@@ -64,7 +72,8 @@ class Window:
     step_range: str = ""  # A context manager that marks step number `self.steps`.
     settle: str = ""  # Waits for `results`, the arguments of step(), while the window is ahead.
 
-    def text(self, options: Options) -> str:
+    def text(self, options: Options, *, moves_on_exit: bool = False) -> str:
+        """With `moves_on_exit`, step() only counts, and each step is inside `with` the profiler."""
         ranks = options.ranks
         needs_rank = ranks or "self.rank()" in self.begin + self.end + self.step_range
         return _CLASS.format(
@@ -73,6 +82,7 @@ class Window:
             skip=options.schedule.wait + options.schedule.warmup,
             results=", *results" if self.settle else "",
             settle=_lines(self.settle, 3),
+            move=_MOVE_ON_EXIT if moves_on_exit else _MOVE_NOW,
             chosen=f" and self.rank() in {list(ranks)}" if ranks else "",
             leave_step=_lines(self.step_range and _LEAVE_STEP, 3),
             begin=_lines(self.begin, 4),

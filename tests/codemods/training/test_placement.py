@@ -352,8 +352,7 @@ def test_other_loops_are_not_training(source):
         "import torch\nwith maybe_profiling(args):\n    for x in data: loss(x).backward()\n",
         "import torch\nfor x in data: loss(x).backward(); prof.step()\n",
         "import torch\nThread(target=work)\ndef work():\n    for x in data: loss(x).backward()\n",
-        "import lightning as L\nL.Trainer().fit(model)\n",
-        "import keras\nmodel.fit(x)\n",
+        "import torch, composer\ncomposer.Trainer().fit()\n",
         "import paddle\nfor x in data: loss(x).backward()\n",
     ],
 )

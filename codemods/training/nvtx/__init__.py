@@ -1,0 +1,1 @@
+"""A capture window and NVTX ranges, for Nsight Systems to record."""

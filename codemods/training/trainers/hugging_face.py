@@ -1,0 +1,78 @@
+"""The row for Hugging Face's Trainer, its subclasses and TRL's trainers."""
+
+import libcst as cst
+
+from smmigrate.codemods.training.callbacks import add_callback, argument
+from smmigrate.codemods.training.trainers import sites
+from smmigrate.codemods.training.trainers.trainer_row import TrainerRow
+
+_CALLBACK = '''\
+def $name():
+    """A callback that profiles a few of the Trainer's steps."""
+    from transformers import TrainerCallback
+
+    class ProfilerCallback(TrainerCallback):
+        def on_step_begin(self, *args, **kwargs):
+{start}
+            {ranges}.begin("step")
+
+        def on_pre_optimizer_step(self, *args, **kwargs):
+            {ranges}.begin("optimizer")
+
+        def on_optimizer_step(self, *args, **kwargs):
+            {ranges}.end("optimizer")
+
+        def on_step_end(self, *args, **kwargs):
+            {ranges}.end()
+            {profiler}.step()
+
+        def on_train_end(self, *args, **kwargs):
+            {ranges}.end()
+            {profiler}.stop()
+
+    $atexit.register({ranges}.end)  # No hook runs after an exception.
+    return ProfilerCallback()
+'''
+# Where `callbacks` stands differs by class and release, but in none is it among the first four.
+_SURE_POSITIONS = 4
+
+
+class HuggingFace(TrainerRow):
+    library = "Hugging Face"
+    phases = ("step", "optimizer")
+
+    def find_sites(self) -> list[cst.Call]:
+        program = self.program
+        return [
+            call
+            for call in program.calls
+            if (names := sites.built_from(program, call, self.library, "Trainer"))
+            and not any(name.endswith(".TFTrainer") for name in names)
+            and sites.may_train(program, call)
+        ]
+
+    def refusal(self, site: cst.Call) -> str | None:
+        if self._takes_keyword(site) or sites.variable(self.program, site):
+            return None
+        return (
+            "it cannot be seen which argument holds this trainer's callbacks, so no profiler is "
+            "added; assign the trainer to a variable and run again with --instrument"
+        )
+
+    def callback_text(self, site: cst.Call) -> str:
+        return _CALLBACK
+
+    def attach(self, site: cst.Call, callback: str) -> None:
+        trainer = sites.variable(self.program, site)
+        hidden = any(arg.star for arg in site.args) and not argument(site, "callbacks")
+        if trainer and (hidden or not self._takes_keyword(site)):
+            self.edits.insert_after(site, f"{trainer}.add_callback({callback})")
+        else:
+            add_callback(self, site, None, callback)
+
+    def _takes_keyword(self, site: cst.Call) -> bool:
+        if sites.has_own_constructor(self.program, site):
+            return False
+        positional = [arg for arg in site.args if not arg.keyword and arg.star != "**"]
+        in_sight = len(positional) <= _SURE_POSITIONS and not any(arg.star for arg in positional)
+        return in_sight or argument(site, "callbacks") is not None

@@ -1,0 +1,103 @@
+"""What the trainers share: a callback that drives torch.profiler, or marks NVTX ranges."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import libcst as cst
+
+from smmigrate.codemods.python.context import Context
+from smmigrate.codemods.training import frameworks
+from smmigrate.codemods.training.callback_row import CallbackRow
+from smmigrate.codemods.training.nvtx import recorder as nvtx
+from smmigrate.codemods.training.row import OldProfiler, Placed
+from smmigrate.codemods.training.torch_profiler import RECORD_FUNCTION, torch_recorder
+
+_RANGES = '''\
+class $name:
+    """The NVTX ranges of one training step, which begin and end in different hooks."""
+
+    def __init__(self):
+        self.open = {{}}
+
+    def begin(self, label):
+        if label not in self.open{not_marked}:
+            self.open[label] = {range}(label).__enter__()
+
+    def end(self, *labels):
+        for label in labels or list(self.open)[::-1]:
+            if label in self.open:
+                self.open.pop(label).__exit__(None, None, None)
+'''
+
+
+class TrainerRow(CallbackRow):
+    """A function makes the callback, so that the library loads no sooner than it did."""
+
+    library: ClassVar[str]
+    phases: ClassVar[tuple[str, ...]]  # Those that its hooks can tell apart.
+    rule = "trainer-profiler"
+    title = "torch.profiler"
+    choices = ("torch", "nvtx")
+    range_function = RECORD_FUNCTION
+    range_is_reusable = True
+
+    def __init__(self, context: Context, reason: str) -> None:
+        super().__init__(context, reason)
+        self.uses_nvtx = context.options.profiler == "nvtx"
+        self._marked: list[str] = []
+        if self.uses_nvtx:
+            self.rule, self.title = nvtx.RULE, nvtx.TITLE
+
+    @abstractmethod
+    def callback_text(self, site: cst.Call) -> str:
+        """With `{start}`, `{profiler}` and, on each line that is for NVTX alone, `{ranges}`."""
+
+    @abstractmethod
+    def attach(self, site: cst.Call, callback: str) -> None:
+        """Add the expression `callback` to the callbacks of this trainer."""
+
+    @property
+    def range_title(self) -> str:
+        return nvtx.RANGE if self.uses_nvtx else super().range_title
+
+    def range_at(self, node: cst.CSTNode, *, entered_at_once: bool) -> str:
+        build = nvtx.annotation_range if self.uses_nvtx else CallbackRow.range_at
+        return build(self, node, entered_at_once=entered_at_once)
+
+    def existing_profiler(self) -> cst.CSTNode | None:
+        return frameworks.existing_profiler(self.program)
+
+    def add(self, old: OldProfiler) -> Placed | None:
+        self._marked = [phase for phase in self.phases if phase in nvtx.own_labels(old)]
+        return super().add(old)
+
+    def add_at(self, site: cst.Call, *, switched: bool) -> None:
+        options, text, ranges = self.context.options, self.callback_text(site), ""
+        if self.uses_nvtx:
+            recorder = nvtx.nvtx_recorder(options, moves_on_exit=False)
+            ranges = self._ranges(site)
+            marks = ", ".join(self.phases)
+            self.context.note(self.rule, site, f"the callback marks {marks}; {nvtx.HOW_TO_RUN}")
+        else:
+            recorder, text = torch_recorder(options), _without_ranges(text)
+        profiler = self.recorder(recorder).name_at(site)
+        start = self.start_code(profiler, 3, switched=switched)
+        text = text.format(start=start, profiler=profiler, ranges=ranges)
+        self.attach(site, f"{self.definition('_profiler_callback', text).name_at(site)}()")
+        self.report_added(site, "this trainer, through a callback")
+
+    def _ranges(self, site: cst.Call) -> str:
+        marked = ", ".join(f'"{label}"' for label in self._marked)
+        text = _RANGES.format(
+            range=nvtx.nvtx_range(self, site, nests=False),
+            not_marked=marked and f" and label not in [{marked}]",
+        )
+        return self.definition("_StepRanges", text, "_ranges").name_at(site)
+
+
+def _without_ranges(text: str) -> str:
+    """`text` less its NVTX lines, and the hooks that held nothing else."""
+    parts = [
+        [line for line in part.split("\n") if "{ranges}" not in line] for part in text.split("\n\n")
+    ]
+    return "\n\n".join("\n".join(lines) for lines in parts if not lines[-1].endswith(":"))
