@@ -2,9 +2,28 @@
 
 from collections.abc import Sequence
 
+from smmigrate.traces.findings import (
+    exposed_communication,
+    host_syncs,
+    input_bound,
+    launch_bound,
+    no_mixed_precision,
+    pageable_copies,
+    straggler,
+)
 from smmigrate.traces.findings.finding import Finding
 from smmigrate.traces.ranks import Overall, Rank
 
 
 def find(ranks: Sequence[Rank], overall: Overall) -> tuple[Finding, ...]:
-    return ()
+    late = straggler.find(ranks, overall)
+    rules = (
+        input_bound.RULE,
+        launch_bound.RULE,
+        host_syncs.RULE,
+        pageable_copies.RULE,
+        exposed_communication.rule(overall.straggler if late else None),
+        no_mixed_precision.RULE,
+    )
+    found = filter(None, [late, *(rule.find(ranks) for rule in rules)])
+    return tuple(sorted(found, key=lambda finding: -finding.at_stake_us))

@@ -1,6 +1,14 @@
 """What a rule reports."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
+
+from smmigrate.traces.figures.model import RankFigures
+from smmigrate.traces.ranks import Rank
+
+# Any share of a trace can be noise, if the trace is short enough.
+LEAST_AT_STAKE_US = 1_000
 
 
 @dataclass(frozen=True)
@@ -14,3 +22,72 @@ class Finding:
     evidence: str
     fix: str
     ranks: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """What a rule sees in one trace, however small."""
+
+    at_stake_us: float
+    evidence: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    title: str
+    least_share_pct: float
+    check: Callable[[RankFigures], Symptom | None]
+
+    def find(self, ranks: Sequence[Rank]) -> Finding | None:
+        """One finding for all the ranks that pass the threshold, with the worst one's evidence."""
+        found = [
+            (rank, symptom)
+            for rank in ranks
+            if (symptom := self.check(rank.figures))
+            and matters(symptom.at_stake_us, rank.figures.duration_us, self.least_share_pct)
+        ]
+        if not found:
+            return None
+        worst_rank, worst = max(found, key=lambda pair: pair[1].at_stake_us)
+        at_stake = fmean(symptom.at_stake_us for _, symptom in found)
+        where = f"Rank {worst_rank.rank}: " if len(ranks) > 1 else ""
+        return Finding(
+            rule=self.name,
+            title=self.title,
+            at_stake_us=at_stake,
+            share_pct=100 * at_stake / fmean(rank.figures.duration_us for rank, _ in found),
+            evidence=where + worst.evidence,
+            fix=worst.fix,
+            ranks=tuple(sorted({rank.rank for rank, _ in found})),
+        )
+
+
+def matters(at_stake_us: float, traced_us: float, least_share_pct: float) -> bool:
+    return at_stake_us >= max(LEAST_AT_STAKE_US, traced_us * least_share_pct / 100)
+
+
+def fix_for(figures: RankFigures, fixes: Mapping[str, str]) -> str:
+    """Lightning takes PyTorch's fix where it has none of its own."""
+    framework = figures.framework
+    if framework == "lightning" and framework not in fixes:
+        framework = "pytorch"
+    return fixes.get(framework, fixes["unknown"])
+
+
+def duration(microseconds: float) -> str:
+    if microseconds >= 1e6:
+        return f"{microseconds / 1e6:,.2f} s"
+    return f"{microseconds / 1e3:.1f} ms" if microseconds >= 1e3 else f"{microseconds:.1f} us"
+
+
+def share(part: float, whole: float) -> str:
+    return f"{part / whole if whole else 0:.0%}"
+
+
+def brief(names: Iterable[str]) -> str:
+    """Names without their template arguments and parameters, which can fill a screen."""
+    plain = (name.removeprefix("void ").replace("(anonymous namespace)::", "") for name in names)
+    cut = dict.fromkeys(name.split("<")[0].split("(")[0] or name for name in plain)
+    return ", ".join(name if len(name) <= 80 else f"{name[:77]}..." for name in cut)
