@@ -63,8 +63,9 @@ def render_page(
 def _title(report: Report) -> str:
     if len(report.ranks) == 1:
         return PurePath(report.ranks[0].source).name
-    ranks = count(len({rank.rank for rank in report.ranks}), "rank")
-    return f"{count(len(report.ranks), 'trace')} of {ranks}"
+    ranks = len({rank.rank for rank in report.ranks})
+    traces = f" in {len(report.ranks):,} traces" if len(report.ranks) > ranks else ""
+    return count(ranks, "rank") + traces
 
 
 def _subtitle(report: Report) -> str:

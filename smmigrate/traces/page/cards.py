@@ -73,8 +73,10 @@ def _part(title: str, time: float, figures: RankFigures | Overall) -> Card:
 
 def _common(figures: RankFigures | Overall) -> Iterator[Card]:
     if steps := figures.step_times:
-        spread = (("time", steps.min_us), "to", ("time", steps.max_us))
-        yield _card("Mean step", ("time", steps.mean_us), f"{count(steps.count, 'step')},", *spread)
+        spread = (f"{steps.count:,} steps,", ("time", steps.min_us), "to", ("time", steps.max_us))
+        yield _card(
+            "Mean step", ("time", steps.mean_us), *spread if steps.count > 1 else ["1 step"]
+        )
     else:
         yield _card("Traced time", ("time", figures.duration_us), "with no steps marked")
     if gpu := figures.gpu:

@@ -21,7 +21,6 @@ _MEAN: Column = ("Mean", "time", "mean_us")
 _GPU: Column = ("GPU time", "time", "gpu_us")
 _KERNELS: Column = ("Kernels", "count", "kernels")
 _HOST_RANGE = (_NAME, _COUNT, _TOTAL, ("Self", "time", "self_us"), _MEAN, _GPU, _KERNELS)
-_HOST_RANGE_NOTE = "Self leaves out the ranges inside. GPU time is that of the work it launched."
 _STEP: tuple[Column, ...] = (
     _NAME,
     ("Duration", "time", "duration_us"),
@@ -92,10 +91,11 @@ def rank_tables(figures: RankFigures, max_rows: int) -> list[dict[str, Any]]:
         "found the GPU free": launches and launches.latency,
         "queued behind other work": launches and launches.queueing,
     }
+    steps = "GPU work counts in the step that launched it." if figures.gpu else ""
     calls = (_NAME, _COUNT, _TOTAL)
     tables = [
         *_by_name(figures),
-        _Table("Steps", figures.steps, _STEP, "GPU work counts in the step that launched it."),
+        _Table("Steps", figures.steps, _STEP, steps),
         _Table("Syncs", syncs.calls if syncs else (), calls, "Host calls that wait for the GPU."),
         _Table("Sync callers", syncs.callers if syncs else (), calls, "The operators around them."),
         _Table("Collectives", communication.collectives if communication else (), calls),
@@ -119,7 +119,6 @@ def overall_tables(report: Report) -> list[dict[str, Any]]:
 
 def change_tables(comparison: Comparison) -> list[dict[str, Any]]:
     changes = {
-        "Summary": comparison.summary,
         "Steps": comparison.steps,
         "Annotations": comparison.annotations,
         "Kernels": comparison.kernels,
@@ -142,10 +141,12 @@ def _by_name(figures: RankFigures | Overall) -> list[_Table]:
         ("Precision", "text", lambda row: None if row.precision == "unknown" else row.precision),
         ("Tensor Cores", "text", _tensor_cores),
     )
+    launched = " GPU time is that of the work it launched." if figures.gpu else ""
+    ranges = f"Self leaves out the ranges inside.{launched}"
     return [
         _Table("Kernels", figures.kernels, kernel, "A dash is what a kernel's name does not say."),
-        _Table("Annotations", figures.annotations, _HOST_RANGE, _HOST_RANGE_NOTE),
-        _Table("Operators", figures.operators, _HOST_RANGE, _HOST_RANGE_NOTE),
+        _Table("Annotations", figures.annotations, _HOST_RANGE, ranges),
+        _Table("Operators", figures.operators, _HOST_RANGE, ranges),
         _Table("Copies", figures.transfers, _COPY, "Exposed is the part while no kernel ran."),
     ]
 

@@ -116,6 +116,7 @@ function plotBars(chart, width) {
     right: { field: "value0" },
     height: 0.68,
     color: { field: "fills" },
+    line_color: null,
   });
   if (series.values.every((value) => value >= 0)) plot.x_range.start = 0;
   addTooltip(plot, chart, [bars]);

@@ -11,6 +11,13 @@ function cardElement({ title, figure, note }) {
   );
 }
 
+async function showChanges() {
+  const changes = await unpackJson("changes");
+  byId("change-cards").replaceChildren(...changes.cards.map(cardElement));
+  new Tables(byId("change-tables")).show(changes.tables);
+  await new Charts(byId("change-charts")).show(changes.charts);
+}
+
 async function start() {
   Bokeh.set_log_level("warn");
   const picker = byId("rank");
@@ -35,13 +42,7 @@ async function start() {
   }
 
   picker.onchange = showPicked;
-  if (byId("changes")) {
-    const changes = await unpackJson("changes");
-    byId("change-cards").replaceChildren(...changes.cards.map(cardElement));
-    new Tables(byId("change-tables")).show(changes.tables);
-    await new Charts(byId("change-charts")).show(changes.charts);
-  }
-  await showPicked();
+  await Promise.all([byId("changes") && showChanges(), showPicked()]);
 }
 
 start().catch((error) => {

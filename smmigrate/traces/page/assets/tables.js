@@ -86,6 +86,7 @@ class Tables {
     this.part("range").textContent = all
       ? `${format("count", from)}–${format("count", to)} of ${format("count", all)}`
       : "No row matches";
+    this.part("pager").hidden = all <= PAGE_ROWS;
     this.part("previous").disabled = page === 0;
     this.part("next").disabled = to >= all;
   }

@@ -55,7 +55,7 @@ class TraceData {
     return this.where((work) => this.launch[work] >= 0 && owns(this.launch[work]));
   }
 
-  // Steps, then each GPU's streams, then host threads. No two events of a row overlap.
+  // Steps, each GPU's streams, the thread that takes the steps, then the other threads.
   layOut(withPython) {
     const lanes = this.tracks.map(([label, device]) => ({ label, device, ends: [], rows: [] }));
     const steps = { label: "Steps", device: -1, ends: [], rows: [] };
@@ -75,7 +75,8 @@ class TraceData {
     const group = (lane) => lane.device ?? Number.MAX_SAFE_INTEGER;
     const size = (lane) => lane.rows.reduce((sum, row) => sum + row.length, 0);
     const used = [steps, ...lanes].filter(size);
-    used.sort((a, b) => group(a) - group(b) || size(b) - size(a));
+    const main = lanes[this.track[this.steps[0]]];
+    used.sort((a, b) => group(a) - group(b) || (b === main) - (a === main) || size(b) - size(a));
     return { lanes: used, tooDeep };
   }
 }
