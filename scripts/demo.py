@@ -1,4 +1,4 @@
-"""Migrate a copy of a sample job, audit and clean the sandbox account, and train the job there.
+"""Migrate a copy of a sample job, clean the sandbox account, train there, and report on the trace.
 
 It needs no AWS account and no Docker, and leaves the sample as it was.
 """
@@ -53,8 +53,8 @@ TRAINING = (
 
 
 class Demo:
-    def __init__(self, smmigrate: str, folder: Path) -> None:
-        self._smmigrate, self._folder = smmigrate, folder
+    def __init__(self, smmigrate: str, folder: Path, total_steps: int) -> None:
+        self._smmigrate, self._folder, self._total = smmigrate, folder, total_steps
         # The job runs on smmigrate's own Python, whichever environment is activated.
         hidden = ("VIRTUAL_ENV", "CONDA_PREFIX", "SMMIGRATE_SANDBOX_RUN")
         self.environment = {name: value for name, value in os.environ.items() if name not in hidden}
@@ -64,22 +64,31 @@ class Demo:
     def run_steps(self, steps: tuple[Step, ...]) -> None:
         shutil.copytree(CHECKOUT / "sample_jobs" / JOB, self._folder / JOB)
         for number, step in enumerate(steps, start=1):
-            arguments = step.arguments.split()
-            print(f"\n{number}/{len(steps)} {step.title}")
-            print(f"$ smmigrate {shlex.join(arguments)}", flush=True)
-            status = self.run(*arguments, quietly=False).returncode
-            if status != step.exit_status:
-                sys.exit(f"Error: step {number} exited with {status}, not {step.exit_status}.")
+            self._run_step(step, number)
+
+    def _run_step(self, step: Step, number: int) -> None:
+        arguments = step.arguments.split()
+        print(f"\n{number}/{self._total} {step.title}")
+        print(f"$ smmigrate {shlex.join(arguments)}", flush=True)
+        status = self.run(*arguments, quietly=False).returncode
+        if status != step.exit_status:
+            sys.exit(f"Error: step {number} exited with {status}, not {step.exit_status}.")
 
     def show_results(self) -> None:
         pattern = "*/train-*/output/*.tar.gz"
         listing = self.run("sandbox", "ls", "--match", pattern, "--format", "json").stdout
-        for uri in (each["uri"] for each in json.loads(listing)["objects"]):
+        uris = [each["uri"] for each in json.loads(listing)["objects"]]
+        for uri in uris:
             print(f"\n$ smmigrate sandbox get {uri}")
             print(self.run("sandbox", "get", uri).stdout, end="")
             with tarfile.open(self._folder / uri.rpartition("/")[2]) as archive:
                 for member in filter(tarfile.TarInfo.isfile, archive):
                     print(f"  holds {member.name} ({member.size:,} bytes)")
+        job = uris[0].split("/")[-3]
+        report = Step(
+            "Report on the trace that the job wrote", f"report --job {job} --sandbox --top 5"
+        )
+        self._run_step(report, self._total)
 
     def run(self, *arguments: str, quietly: bool = True) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(
@@ -115,17 +124,19 @@ def main() -> None:
     smmigrate = shutil.which(program) or parser.error(f"no such program: {program}")
 
     with tempfile.TemporaryDirectory(prefix="smmigrate-demo-") as folder:
-        demo = Demo(os.path.abspath(smmigrate), Path(folder))
+        steps = STEPS + (TRAINING if options.training else SUBMISSION)
+        # Training is followed by a report, which needs the job's name.
+        demo = Demo(os.path.abspath(smmigrate), Path(folder), len(steps) + options.training)
         if options.training:
             try:
-                demo.run_steps(STEPS + TRAINING)
+                demo.run_steps(steps)
                 demo.show_results()
             finally:
                 # After Ctrl-C, this ends the job.
                 demo.run("sandbox", "reset")
         else:
             demo.environment["SMMIGRATE_SANDBOX_RUN"] = "0"
-            demo.run_steps(STEPS + SUBMISSION)
+            demo.run_steps(steps)
     print(f"\nThe demo is done. To see your own diff:\n  {smmigrate} rewrite --diff PATH")
 
 

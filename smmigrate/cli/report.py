@@ -1,25 +1,22 @@
 """smmigrate report"""
 
+import gc
 import math
+import os
 import sys
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
 from smmigrate.cli.connection import Connection, connection_options
-from smmigrate.cli.output import JSON_VERSION, format_option, print_text, printable, warn
-from smmigrate.cli.progress import progress_bar
-from smmigrate.cli.report_page import check_page_path, save_page
-from smmigrate.cli.report_sources import Finder, nothing_read
-from smmigrate.errors import Exit, UserError
-from smmigrate.traces.analysis import Analysis, NothingToReport, analyse
-from smmigrate.traces.compare import Comparison, Gate, compare, gate
+from smmigrate.cli.output import format_option, warn
+from smmigrate.cli.report_sources import Finder
 from smmigrate.traces.sources import DEFAULT_GIB
-from smmigrate.traces.text import DEFAULT_TOP, report_text
-from smmigrate.traces.to_json import report_json
+from smmigrate.traces.text_layout import DEFAULT_TOP
+
+_INTERRUPTED = 130
 
 RunChoice = int | str | None
 
@@ -126,7 +123,7 @@ def command(
 
     \b
     Exit status: 0 reported, with or without findings; 1 slower than --fail-over
-    allows; 2 something could not be read or written.
+    allows; 2 something could not be read or written; 130 interrupted.
     """
     comparing = bool(baselines) or compare_job is not None
     if bool(locations) == (job is not None):
@@ -136,7 +133,9 @@ def command(
     if not comparing and (fail_over is not None or compare_run is not None):
         raise click.UsageError("--fail-over and --compare-run need --compare BASELINE.")
     if page_path:
-        page_path = page_path.expanduser()
+        from smmigrate.cli.report_page import check_page_path
+
+        page_path = Path(os.path.expanduser(page_path))
         check_page_path(page_path, (*locations, *baselines))
     if mlflow:
         from smmigrate.traces.mlflow_run import require_mlflow
@@ -145,105 +144,35 @@ def command(
 
     finder = Finder(connection, regions, max_extract_gib)
     wants_page = mlflow or page_path is not None
-    analysis = _read(finder, locations, job, run, "--run", timelines=wants_page)
-    comparison, verdict = None, None
-    failures: list[str] = []
-    if comparing:
-        baseline = _read(finder, baselines, compare_job, compare_run, "--compare-run")
-        comparison = compare(analysis.report, baseline.report)
-        analysis = _with_baseline(analysis, baseline)
-        if fail_over is not None:
-            try:
-                verdict = gate(comparison, fail_over)
-            except UserError as error:
-                failures.append(str(error))
-
-    if output_format == "json":
-        connection.print_json(_as_json(analysis, comparison, verdict))
-    else:
-        print_text(report_text(analysis.report, comparison, verdict, runs=analysis.runs, top=top))
-    for warning in (*analysis.report.warnings, *(comparison.warnings if comparison else ())):
-        warn(f"Warning: {printable(warning)}")
-    if wants_page:
-        failures += _publish(analysis, comparison, verdict, page_path, mlflow=mlflow)
-    for failure in (*map(str, analysis.problems), *failures):
-        warn(f"Error: {printable(failure)}")
-    if analysis.problems or failures:
-        sys.exit(Exit.FAILED)
-    sys.exit(Exit.ATTENTION if verdict and not verdict.passed else Exit.OK)
-
-
-def _read(
-    finder: Finder,
-    locations: Sequence[str],
-    job: str | None,
-    run: RunChoice,
-    run_option: str,
-    *,
-    timelines: bool = False,
-) -> Analysis:
-    if run is None and job is not None:
-        run = "latest"  # Its two places count as one.
-    with finder.traces(locations, job) as sources:
-        try:
-            with progress_bar() as progress:
-                return analyse(
-                    sources, run=run, run_option=run_option, timelines=timelines, progress=progress
-                )
-        except NothingToReport as error:
-            raise nothing_read(error.problems, sources.warnings) from error
-
-
-def _with_baseline(analysis: Analysis, baseline: Analysis) -> Analysis:
-    report = analysis.report
-    notes = [
-        f"Baseline: {each}" for each in baseline.report.warnings if each not in report.warnings
-    ]
-    if [each.figures for each in report.ranks] == [each.figures for each in baseline.report.ranks]:
-        notes.append("The baseline is the same traces, so nothing can differ.")
-    return replace(
-        analysis,
-        report=replace(report, warnings=(*report.warnings, *notes)),
-        problems=tuple(dict.fromkeys(analysis.problems + baseline.problems)),
-    )
-
-
-def _as_json(
-    analysis: Analysis, comparison: Comparison | None, verdict: Gate | None
-) -> dict[str, Any]:
-    return {
-        **report_json(analysis.report, comparison, verdict),
-        "runs": [asdict(each) for each in analysis.runs],
-        "errors": [asdict(each) for each in analysis.problems],
-    }
-
-
-def _publish(
-    analysis: Analysis,
-    comparison: Comparison | None,
-    verdict: Gate | None,
-    page_path: Path | None,
-    *,
-    mlflow: bool,
-) -> list[str]:
-    """Returns what failed. The page is passed around alone, so it says what was not read."""
-    from smmigrate.traces.page import render_page
-
-    unread = (f"Not read: {each}" for each in analysis.problems)
-    report = replace(analysis.report, warnings=(*unread, *analysis.report.warnings))
-    page = render_page(report, analysis.timelines, comparison)
-    failures = []
     try:
-        if page_path:
-            save_page(page_path, page)
-    except UserError as error:
-        failures.append(str(error))
-    if mlflow:
-        from smmigrate.traces.mlflow_run import log_report
+        with _importing_quickly():
+            from smmigrate.cli import report_flow as flow
+        wanted = flow.Wanted(locations, job, run, "--run")
+        result = flow.Result(flow.read(finder, wanted, timelines=wants_page))
+        if comparing:
+            baseline = flow.read(
+                finder, flow.Wanted(baselines, compare_job, compare_run, "--compare-run")
+            )
+            result = flow.compared(result.analysis, baseline, fail_over)
+        flow.show(result, output_format, top, connection)
+        if wants_page:
+            result = flow.published(result, page_path, mlflow=mlflow)
+    except KeyboardInterrupt:
+        warn("\nInterrupted.")
+        sys.exit(_INTERRUPTED)  # Not click's 1, which would read as a gate that failed.
+    sys.exit(flow.conclude(result))
 
-        fields = {"version": JSON_VERSION, **_as_json(analysis, comparison, verdict)}
-        try:
-            warn(f"Logged to MLflow run {printable(log_report(fields, page))}")
-        except UserError as error:
-            failures.append(str(error))
-    return failures
+
+@contextmanager
+def _importing_quickly() -> Iterator[None]:
+    if "numpy" in sys.modules:
+        yield
+        return
+    # Nothing here multiplies matrices, and NumPy would start a spinning thread on each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # Modules are never garbage, so no collection need walk them, even at exit.
+        gc.enable()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from smmigrate.aws.clients import Aws
 
 _NONE_THERE = (
-    "there is no trace in it. torch.profiler's end in .pt.trace.json, XProf's in .xplane.pb, and "
+    "no trace is there. torch.profiler's end in .pt.trace.json, XProf's in .xplane.pb, and "
     "Nsight Systems' in .nsys-rep or .sqlite"
 )
 

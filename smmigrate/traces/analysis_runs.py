@@ -73,21 +73,23 @@ class _Group:
 
     def is_like(self, other: "_Group") -> bool:
         sizes = {self.first.world_size, other.first.world_size} - {None}
-        return self.first.format == other.first.format and len(sizes) < 2
+        kinds = {(each.first.format, each.first.is_dated) for each in (self, other)}
+        return len(kinds) == 1 and len(sizes) < 2
 
     def overlaps(self, other: "_Group") -> bool:
         shared = min(self.end_ns, other.end_ns) - max(self.start_ns, other.start_ns)
-        shorter = min(self.end_ns - self.start_ns, other.end_ns - other.start_ns)
-        return self.first.is_dated and other.first.is_dated and 2 * shared >= shorter
+        return 2 * shared >= min(self.end_ns - self.start_ns, other.end_ns - other.start_ns)
+
+    def was_at_once(self, other: "_Group") -> bool:
+        return self.first.is_dated and self.overlaps(other)
 
     def may_be_beside(self, other: "_Group") -> bool:
         """Whether only their clocks may have kept two parts of a window apart."""
-        if self.steps and other.steps and (self.follows(other) or other.follows(self)):
+        if self.follows(other) or other.follows(self):
             return False
-        ranked = bool(self.ranks and other.ranks)
-        if not (self.first.is_dated and other.first.is_dated):
-            return ranked or not self.workers & other.workers
-        return ranked and abs(self.start_ns - other.start_ns) <= _MOST_SKEW_NS
+        if self.ranks and other.ranks:
+            return not self.first.is_dated or abs(self.start_ns - other.start_ns) <= _MOST_SKEW_NS
+        return self.overlaps(other) and not self.workers & other.workers
 
     def follows(self, other: "_Group") -> bool:
         return bool(self.steps and other.steps) and min(self.steps) > max(other.steps)
@@ -95,7 +97,7 @@ class _Group:
     def continues(self, other: "_Group") -> bool:
         """A process that starts again counts its steps from the beginning, or has a new name."""
         renamed = self.workers and other.workers and not self.workers & other.workers
-        return self.is_like(other) and self.follows(other) and not renamed
+        return self.follows(other) and not renamed
 
 
 def find_runs(recordings: Sequence[Recording]) -> list[Run]:
@@ -108,11 +110,11 @@ def find_runs(recordings: Sequence[Recording]) -> list[Run]:
         key=lambda each: (each.first.is_dated and each.start_ns, _natural(each.first.name)),
     )
     runs: list[list[_Group]] = []
-    for window in _joined(_joined(files, _Group.overlaps), _Group.may_be_beside):
-        # Only the latest run of its kind can still have been going.
-        alike = (run for run in reversed(runs) if window.is_like(run[-1]))
-        candidates = [run for run in reversed(runs) if window.workers & run[-1].workers]
-        run = candidates[0] if candidates else next(alike, None)
+    for window in _joined(_joined(files, _Group.was_at_once), _Group.may_be_beside):
+        # Of the runs that it could belong to, only the latest can still have been going.
+        alike = [run for run in runs if window.is_like(run[-1])]
+        same_names = [run for run in alike if window.workers & run[-1].workers]
+        run = (same_names or alike or [[]])[-1]
         if run and window.continues(run[-1]):
             run.append(window)
         else:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 DEFAULT_GIB = 50
 MOST_FILES = 200_000
+_COPYING_SECONDS = 60
 _NO_TRACE = (
     "it is not a trace. Give torch.profiler's JSON, an .xplane.pb, Nsight Systems' .sqlite or "
     ".nsys-rep, or a folder or .tar.gz of them"
@@ -84,6 +85,16 @@ def open_sources(
         yield search.result()
 
 
+def _stale_exports(files: Sequence[TraceFile]) -> Iterator[str]:
+    """Recording again under the same name leaves the last run's export. A copy has no true date."""
+    paths = {file.path for file in files}
+    for file in files:
+        export = file.path.with_suffix(".sqlite")
+        has_export = file.format == "nsys-rep" and Path(file.label) == file.path and export in paths
+        if has_export and file.path.stat().st_mtime > export.stat().st_mtime + _COPYING_SECONDS:
+            yield f"{export} is older than its .nsys-rep. If it is an earlier run's, delete it."
+
+
 class _Search:
     def __init__(
         self,
@@ -115,6 +126,7 @@ class _Search:
     def result(self) -> Sources:
         files = list({os.path.realpath(each.path): each for each in self._files}.values())
         if not self._every_form:
+            self._warnings += _stale_exports(files)
             files = one_form_each(files, lambda each: each.path.absolute().as_posix())
         copies = repeated([each.path for each in files])
         return Sources(

@@ -1,10 +1,17 @@
 """Download what may be a trace from an S3 object or prefix."""
 
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path, PurePosixPath
 
+from botocore.exceptions import BotoCoreError
+from urllib3.exceptions import HTTPError
+
 from smmigrate.aws.clients import Aws, Client
+from smmigrate.aws.concurrency import map_concurrently
 from smmigrate.aws.errors import AwsError
 from smmigrate.aws.s3 import S3Uri, bucket_region
 from smmigrate.aws.s3_listing import S3Object, list_objects
@@ -12,12 +19,20 @@ from smmigrate.errors import UserError
 from smmigrate.jobs.artifacts import Artifact
 from smmigrate.jobs.download import Download, plan
 from smmigrate.jobs.download_folder import Folder
-from smmigrate.traces.sources_names import is_job_output, may_be_trace, one_form_each
+from smmigrate.traces.readers import trace_format
+from smmigrate.traces.sources_names import (
+    is_job_output,
+    is_named_as_trace,
+    may_be_trace,
+    one_form_each,
+)
 
 PERMISSIONS: tuple[str, ...] = ("s3:GetObject", "s3:ListBucket")
 
 MOST_LISTED = 1_000_000
 MOST_DOWNLOADED = 10_000
+_HEAD_BYTES = 1 << 18
+_WORTH_A_LOOK_FIRST = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,8 @@ def fetch(
         found = list(_candidates(s3, uri / ""))
         if not every_form:
             found = one_form_each(found, lambda each: each.name)
+        likely = map_concurrently(lambda each: _is_worth_fetching(s3, each), found)
+        found = list(compress(found, likely))
     target = Folder(folder)
     total = sum(each.object.size for each in found)
     _check_size(total, most_bytes, target)
@@ -86,6 +103,25 @@ def _candidates(s3: Client, prefix: S3Uri) -> Iterator[Artifact]:
                 f"it has over {MOST_LISTED:,} objects, or over {MOST_DOWNLOADED:,} that may be "
                 "traces. Give a narrower prefix."
             )
+
+
+def _is_worth_fetching(s3: Client, found: Artifact) -> bool:
+    """A large .json is as likely to hold predictions, and its first bytes tell."""
+    key = found.object.key
+    if found.object.size < _WORTH_A_LOOK_FIRST or is_named_as_trace(key) or is_job_output(key):
+        return True
+    try:
+        reply = s3.call(
+            "get_object", Bucket=found.bucket, Key=key, Range=f"bytes=0-{_HEAD_BYTES - 1}"
+        )
+        with (
+            closing(reply["Body"]) as body,
+            tempfile.TemporaryDirectory(prefix="smmigrate-") as folder,
+        ):
+            Path(folder, "head").write_bytes(body.read(_HEAD_BYTES))
+            return trace_format(Path(folder, "head")) is not None
+    except (UserError, BotoCoreError, HTTPError):
+        return True  # The download tries again, and says what is wrong.
 
 
 def _check_size(total: int, most_bytes: int, folder: Folder) -> None:

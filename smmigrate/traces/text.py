@@ -8,14 +8,13 @@ from smmigrate.cli.output import styled
 from smmigrate.traces import text_tables as tables
 from smmigrate.traces.analysis_notes import RunSummary
 from smmigrate.traces.report import Report
-from smmigrate.traces.text_layout import Layout
+from smmigrate.traces.text_layout import DEFAULT_TOP, Layout
 from smmigrate.traces.text_summary import summary
 from smmigrate.traces.text_units import number_ranges, pct, time
 
 if TYPE_CHECKING:
     from smmigrate.traces.compare import Comparison, Gate
 
-DEFAULT_TOP = 10
 _UNKNOWN_WIDTH = 100
 _NARROWEST = 60
 

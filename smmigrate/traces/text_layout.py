@@ -7,14 +7,20 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from smmigrate.cli.output import columns, printable, shortened
 
+DEFAULT_TOP = 10
 _INDENT = "  "
 _GAP = "  "
 _NARROWEST_NAME = 12
 _LONGEST_NAME = 4_000
 _NOISE = re.compile(r"^void |\(anonymous namespace\)::|\bat::(?:native::|detail::|cuda::)*|\bc10::")
+_PLAIN_WORD = re.compile(
+    r"bool|char|const|double|false|float|int|long|short|true|unsigned|void|[aA]rray|B?Float16|Half"
+    r"|decltype|lambda|nullptr|operator|TensorIterator\w*|gpu_kernel_impl\w*"
+)
 
 
 @dataclass(frozen=True)
@@ -101,23 +107,21 @@ def _telling_words(name: str, width: int) -> str:
     """PyTorch has hundreds of kernels of one template, told apart by the functor inside it."""
     template, _, inside = name.partition("<")
     words = dict.fromkeys(re.findall(r"[A-Za-z_]\w{2,}", inside))
-    plain = (
-        "lambda",
-        "operator",
-        "const",
-        "TensorIterator",
-        "gpu_kernel_impl",
-        "unsigned",
-        "Array",
-    )
-    telling = ", ".join(word for word in words if not word.startswith(plain))
-    short = f"{template}<{telling}>"
-    if len(short) <= width:
-        return short
-    # Half of the line at least is for what is inside.
+    telling = ", ".join(word for word in words if not _PLAIN_WORD.fullmatch(word))
+    if not telling:
+        return f"{name[: max(width - 4, len(template) + 1)]}...>"
+    # What is inside gets half of the line at least, if it needs that much.
     template = short_name(template, max(width - len(telling) - 2, width // 2))
-    return (
-        f"{template}<{telling}>"
-        if len(template + telling) + 2 <= width
-        else f"{template}<{telling}"[: width - 4] + "...>"
-    )
+    room = width - len(template) - 2
+    return f"{template}<{telling if len(telling) <= room else telling[: max(room - 3, 0)] + '...'}>"
+
+
+def distinct_parts(sources: Sequence[str]) -> list[str]:
+    """Without the folder, or the archive, that they all share."""
+    splits = [source.rpartition(" in ") for source in sources]
+    if all(member for member, _, _ in splits) and len({archive for *_, archive in splits}) == 1:
+        sources = [member for member, _, _ in splits]
+    folders = zip(*(re.split(r"[/\\]", source)[:-1] for source in sources), strict=False)
+    shared = takewhile(lambda names: len(set(names)) == 1, folders)
+    start = sum(len(names[0]) + 1 for names in shared)
+    return [source[start:] for source in sources]

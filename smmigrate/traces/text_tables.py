@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from smmigrate.traces.analysis_notes import RunSummary
 from smmigrate.traces.figures.model import GpuTime, HostRange
 from smmigrate.traces.report import Rank, Report
-from smmigrate.traces.text_layout import Layout
+from smmigrate.traces.text_layout import Layout, distinct_parts
 from smmigrate.traces.text_units import NONE, share, size, time
 
 Section = tuple[str, list[str]]
@@ -25,9 +25,11 @@ def runs(found: Sequence[RunSummary], layout: Layout) -> Section:
             run.recorded[:19].replace("T", " ") if run.recorded else NONE,
             f"{run.processes:,}",
             time(run.mean_step_us),
-            run.sources[0],
+            source,
         )
-        for run in listed
+        for run, source in zip(
+            listed, distinct_parts([run.sources[0] for run in listed]), strict=True
+        )
     ]
     headers = ("Run", "Recorded (UTC)", "Ranks", "Step", "First trace")
     return "Runs (* is in this report)", layout.table(
@@ -50,9 +52,11 @@ def ranks(report: Report, layout: Layout) -> Section:
             time(steps.mean_us if (steps := each.figures.step_times) else None),
             *_gpu_shares(each.figures.gpu),
             time(wait.total_us if (wait := each.figures.data_wait) else None),
-            each.source,
+            source,
         )
-        for each in listed
+        for each, source in zip(
+            listed, distinct_parts([each.source for each in listed]), strict=True
+        )
     ]
     headers = ("Rank", "Step", *_GPU_HEADERS, "Data wait", "Trace")
     return title, layout.table(headers, rows, left_out=len(report.ranks) - len(rows))

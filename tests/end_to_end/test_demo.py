@@ -10,15 +10,14 @@ from tests.support.samples import SAMPLES
 DEMO = CHECKOUT / "scripts" / "demo.py"
 
 
-def test_the_demo_rewrites_audits_cleans_and_trains(tmp_path, smmigrate_home):
+def test_the_demo_rewrites_audits_cleans_trains_and_reports(tmp_path, smmigrate_home):
     smmigrate = shutil.which("smmigrate", path=sysconfig.get_path("scripts"))
     sample = (SAMPLES / "plain_loop" / "train.py").read_bytes()
 
     finished = run_python(DEMO, "--smmigrate", smmigrate, cwd=tmp_path)
     output = finished.stdout
-    _, diff, _, audit, cleanup, second_audit, _, launch, listing, model, results = output.split(
-        "\n$ smmigrate "
-    )
+    *steps, report = output.split("\n$ smmigrate ")
+    _, diff, _, audit, cleanup, second_audit, _, launch, listing, model, results = steps
 
     assert "\n-import smprof\n" in diff
     assert 'record_function("forward")' in diff
@@ -35,6 +34,11 @@ def test_the_demo_rewrites_audits_cleans_and_trains(tmp_path, smmigrate_home):
     assert "/checkpoints/last.pt\n" in listing
     assert "\n  holds model.pt (" in model
     assert re.search(r"\n  holds tensorboard/logs/\S+\.pt\.trace\.json", results)
+    job = re.search(r"/(train-[\w-]+)/output/", listing)[1]
+    assert report.startswith(f"report --job {job} --sandbox")
+    assert re.search(r"\n  Steps +3, mean ", report)
+    for name in ("forward", "ProfilerStep#4", "aten::"):
+        assert re.search(rf"\d.*  {name}", report)
     assert (SAMPLES / "plain_loop" / "train.py").read_bytes() == sample
     assert os.listdir(tmp_path) == []
     assert not smmigrate_home.exists()
