@@ -164,3 +164,19 @@ def write_kineto(path, rows, **header):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(data) if path.suffix == ".gz" else data)
     return path
+
+
+def table_rows(trace):
+    """(kind, name, track, start, duration, correlation, size) of each row, sorted, in ns."""
+    events = trace.events
+    rows = zip(
+        map(Kind, events.kind.tolist()),
+        [trace.names[index] for index in events.name.tolist()],
+        [trace.tracks[index] for index in events.track.tolist()],
+        events.start.tolist(),
+        events.duration.tolist(),
+        events.correlation.tolist(),
+        events.size.tolist(),
+        strict=True,
+    )
+    return sorted(rows, key=lambda row: (*row[:2], row[2].label, *row[3:]))

@@ -98,7 +98,7 @@ def _file_warnings(scan: Scan, source: Unpacked) -> Iterator[str]:
             f"events in a row or {MAX_HEADER_KEYS:,} top-level keys."
         )
     elif source.damaged:
-        yield f"The gzip data is damaged, so the {where} that were read may be wrong. Copy it again."
+        yield f"The gzip data is damaged, so its first {where} may be wrong. Copy it again."
     elif scan.cut_short:
         yield (
             f"The trace is cut short after {where}. GPU events are written last, so they are "
@@ -116,7 +116,7 @@ def _event_warnings(scan: Scan, spans: Spans, without_time: int) -> Iterator[str
     if without_time:
         yield f"Events left out because they have no valid start or duration: {without_time:,}."
     if kineto_header.gpu_recording_stopped_early(scan.header):
-        yield "The profiler's GPU buffer filled up, so later GPU work is missing. Record fewer steps."
+        yield "The profiler's buffer filled up, so later GPU work is missing. Record fewer steps."
     if any(lane.pid == "CUDA functions" for lane in spans.lanes):
         yield (
             "The legacy autograd profiler wrote this trace, and its GPU times are not kernels', "

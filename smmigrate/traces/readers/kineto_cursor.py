@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 MAX_VALUE_BYTES = 32 * 10**6
 _FIRST_WINDOW = 1 << 11
-# More than the longest token, or pattern, that a window's end could cut in two.
+# More than a pattern looks ahead, so that a window's end is not taken for the file's.
 _MARGIN = 1 << 8
+_CLOSER = re.compile(rb"[}\]]")
+_REST_OF_NUMBER = re.compile(rb"[-+.eE]*")
 _LENIENT = json.JSONDecoder(strict=False)
 
 
@@ -66,18 +68,20 @@ class Cursor:
 
     def value_length(self) -> int | None:
         """The length of the JSON value that starts here, or None if it is not valid."""
-        for window, is_last in self._windows():
-            sure = len(window) if is_last else len(window) - _MARGIN
+        for window, _ in self._windows():
             try:
                 # Latin-1 gives one character for each byte, so that the offsets agree.
-                _, end = _LENIENT.raw_decode(str(window, "latin-1"))
+                end = _LENIENT.raw_decode(str(window, "latin-1"))[1]
             except json.JSONDecodeError as error:
-                if error.pos < sure and not error.msg.startswith("Unterminated string"):
+                # With no bracket after it, the fault may only be that the window ends there.
+                goes_on = _CLOSER.search(window, error.pos)
+                if goes_on and not error.msg.startswith("Unterminated string"):
                     return None
             except (RecursionError, ValueError):
                 return None
             else:
-                if end < sure or (is_last and window[end - 1] in b'}]"'):
+                # A number may go on past the window.
+                if window[end - 1] in b'}]"' or not _REST_OF_NUMBER.fullmatch(window, end):
                     return end
         raise CutShort
 

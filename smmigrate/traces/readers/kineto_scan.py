@@ -28,6 +28,7 @@ _SEARCH_FOR_CUT = 1 << 14
 _TOKEN = re.compile(rb"[^\s,]")
 _CUT = re.compile(rb'\}(?=\s*,\s*\{\s*"[^"\\]{1,40}"\s*:)')
 _KEY = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)"\s*:')
+_ARRAY_END = re.compile(rb'\][\s,\0]*(?:["}\[]|\Z)')
 _BROKEN_EVENT_END = re.compile(
     rb'\}(?=[\s,]{0,99}\{\s*"(?:ph|name|cat|args|pid|tid|ts|dur|id|bp)"\s*:'
     rb'|[\s,]{0,99}\]\s*(?:\}?\s*\Z|,\s*"\w+"\s*:)'
@@ -114,7 +115,7 @@ class Scan:
         self._cursor.advance(1)
         reach = self._batch_bytes
         lost_in_a_row = 0
-        while self._cursor.next_of(_TOKEN) != b"]":
+        while not self._at_end_of_events():
             records = self._many(reach) if reach else self._one()
             if records is not None:
                 yield records
@@ -129,6 +130,10 @@ class Scan:
                     self.gave_up = True
                     return
         self._cursor.advance(1)
+
+    def _at_end_of_events(self) -> bool:
+        cursor = self._cursor
+        return cursor.next_of(_TOKEN) == b"]" and bool(_ARRAY_END.match(cursor.peek(1024)))
 
     def _many(self, reach: int) -> list[Record] | None:
         window = self._cursor.peek(reach + _SEARCH_FOR_CUT)
