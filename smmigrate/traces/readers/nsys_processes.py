@@ -45,7 +45,8 @@ class Processes:
         if key not in self._streams:
             process, device = self._process(global_pid), device & _ID_MASK
             process.devices.add(device)
-            self._streams[key] = process, process.rows.new_track(f"stream {stream}", device)
+            label = f"GPU {device} stream {stream}"
+            self._streams[key] = process, process.rows.new_track(label, device)
         return self._streams[key]
 
     def _process(self, global_id: int) -> Process:

@@ -32,7 +32,7 @@ def is_stream(line: Line) -> bool:
 
 
 def add_stream(rows: Rows, line: Line, device: int) -> None:
-    track = rows.new_track(f"stream {line.id}", device)
+    track = rows.new_track(f"GPU {device} stream {line.id}", device)
     for span in line.spans:
         if _NOT_WORK.isdisjoint(span.stats):
             kind, name, size = _work(span)

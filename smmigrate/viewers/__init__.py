@@ -1,0 +1,1 @@
+"""Open traces in the viewer that suits them, on loopback only."""
