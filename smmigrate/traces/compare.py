@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import fmean, median
 
 from smmigrate.errors import UserError
+from smmigrate.traces import text_units
 from smmigrate.traces.figures.model import RankFigures, percent
-from smmigrate.traces.findings.finding import duration
 from smmigrate.traces.report import Report
 
 MEAN_STEP = "Mean step time"
@@ -101,7 +101,7 @@ def gate(comparison: Comparison, limit_pct: float) -> Gate:
     exceeded = tuple(each for each in comparison.gated if not _growth(each) <= limit_pct)
     changes = "; ".join(
         f"{each.name} {_growth(each):+.1f}% "
-        f"({duration(each.baseline_us or 0)} to {duration(each.current_us or 0)})"
+        f"({text_units.time(each.baseline_us)} to {text_units.time(each.current_us)})"
         for each in exceeded or comparison.gated
     )
     verdict = "Over" if exceeded else "Within"

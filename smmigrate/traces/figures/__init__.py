@@ -10,7 +10,7 @@ from smmigrate.traces.figures.communication import communication, host_collectiv
 from smmigrate.traces.figures.intervals import microseconds
 from smmigrate.traces.figures.launches import launches
 from smmigrate.traces.figures.model import RankFigures
-from smmigrate.traces.figures.names import framework
+from smmigrate.traces.figures.names import HOST_COLLECTIVE, framework
 from smmigrate.traces.figures.nesting import outer_first, outermost
 from smmigrate.traces.figures.ranges import host_ranges
 from smmigrate.traces.figures.table import split
@@ -37,14 +37,13 @@ def measure(trace: Trace) -> RankFigures:
     kernel_table = kernels.kernel_table(work, steps.launched_in_steps(step_spans, table))
     annotations = host_ranges(table.annotations, table, threads)
     operators = host_ranges(table.operators, table)
+    busy = outer if len(outer) else table.annotations[~table.annotations.named(HOST_COLLECTIVE)]
     return RankFigures(
         format=trace.format,
         framework=framework(trace),
         events=len(events),
         duration_us=microseconds(duration),
-        cpu_active_us=waits.cpu_active_us(
-            (outer if len(outer) else table.annotations) + table.calls, sync_calls
-        ),
+        cpu_active_us=waits.cpu_active_us(busy + table.calls, sync_calls),
         gpu=gpu.gpu_time(work, np.ones(len(work.spans), bool)) if devices else None,
         devices=devices,
         idle=gpu.idle_causes(table, data_wait, holding_up) if devices else None,

@@ -29,6 +29,7 @@ def find_threads(trace: Trace, table: Table) -> Threads:
     autograd = holding(table.operators[table.operators.named(AUTOGRAD)])
     # Least important first. In XProf's traces, the loop leaves every launch to other threads.
     signs = (
+        np.bincount(table.operators.track, minlength=count),
         union_lengths(ranges.track, ranges.start, ranges.end, count),
         launchers & (trace.format != "xplane"),
         ~(autograd & launchers),

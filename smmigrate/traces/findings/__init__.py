@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from smmigrate.traces.findings import (
+    copy_bound,
     exposed_communication,
+    host_bound,
     host_syncs,
     input_bound,
     launch_bound,
@@ -21,7 +23,9 @@ def find(ranks: Sequence[Rank], overall: Overall) -> tuple[Finding, ...]:
         input_bound.RULE,
         launch_bound.RULE,
         host_syncs.RULE,
+        host_bound.RULE,
         pageable_copies.RULE,
+        copy_bound.RULE,
         exposed_communication.rule(overall.straggler if late else None),
         no_mixed_precision.RULE,
     )

@@ -3,8 +3,9 @@
 from functools import partial
 
 from smmigrate.traces.figures.model import Communication, RankFigures
-from smmigrate.traces.findings.finding import Rule, Symptom, brief, duration, fix_for, share
+from smmigrate.traces.findings.finding import Rule, Symptom, brief, fix_for, share
 from smmigrate.traces.ranks import Straggler
+from smmigrate.traces.text_units import time
 
 # DistributedDataParallel's buckets of 25 MB give far fewer, for all but the largest models.
 MANY_IN_A_STEP = 100
@@ -40,13 +41,13 @@ def check(figures: RankFigures, straggler: Straggler | None) -> Symptom | None:
     if not found or (found.on_host and figures.cpu_active_us < LEAST_COMPUTATION_US):
         return None
     evidence = (
-        f"Collectives took {duration(found.total_us)}, {found.count:,} in all, longest in "
+        f"Collectives took {time(found.total_us)}, {found.count:,} in all, longest in "
         f"{brief([found.collectives[0].name])}. Computation overlapped "
         f"{share(found.overlap_us, found.total_us)} of that."
     )
     waiting = max(found.total_us - straggler.communication_us, 0) if straggler else 0
     if waiting:
-        evidence += f" The {duration(waiting)} spent waiting for the straggler is left out."
+        evidence += f" The {time(waiting)} spent waiting for the straggler is left out."
     fix = _fix(figures, found) + ("" if found.on_host else NETWORK)
     return Symptom(found.exposed_us - waiting, evidence, fix)
 

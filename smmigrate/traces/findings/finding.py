@@ -13,9 +13,7 @@ LEAST_AT_STAKE_US = 1_000
 
 @dataclass(frozen=True)
 class Finding:
-    # input-bound, launch-bound, host-syncs, pageable-copies, exposed-communication, straggler
-    # or no-mixed-precision.
-    rule: str
+    rule: str  # Its file's name, with hyphens.
     title: str
     at_stake_us: float  # A mean over the ranks that it was found on.
     share_pct: float  # Of the traced time.
@@ -52,7 +50,7 @@ class Rule:
             return None
         worst_rank, worst = max(found, key=lambda pair: pair[1].at_stake_us)
         at_stake = fmean(symptom.at_stake_us for _, symptom in found)
-        where = f"Rank {worst_rank.rank}: " if len(ranks) > 1 else ""
+        where = f"Rank {worst_rank.rank}: " if len(found) > 1 else ""
         return Finding(
             rule=self.name,
             title=self.title,
@@ -74,12 +72,6 @@ def fix_for(figures: RankFigures, fixes: Mapping[str, str]) -> str:
     if framework == "lightning" and framework not in fixes:
         framework = "pytorch"
     return fixes.get(framework, fixes["unknown"])
-
-
-def duration(microseconds: float) -> str:
-    if microseconds >= 1e6:
-        return f"{microseconds / 1e6:,.2f} s"
-    return f"{microseconds / 1e3:.1f} ms" if microseconds >= 1e3 else f"{microseconds:.1f} us"
 
 
 def share(part: float, whole: float) -> str:

@@ -1,7 +1,8 @@
 """The host keeps waiting for the GPU, whose queue then runs dry."""
 
 from smmigrate.traces.figures.model import RankFigures
-from smmigrate.traces.findings.finding import Rule, Symptom, brief, duration, fix_for
+from smmigrate.traces.findings.finding import Rule, Symptom, brief, fix_for
+from smmigrate.traces.text_units import time
 
 LEAST_SYNCS = 3
 
@@ -24,9 +25,9 @@ def check(figures: RankFigures) -> Symptom | None:
         return None
     longest = syncs.callers[0]
     evidence = (
-        f"The host waited for the GPU {syncs.count:,} times, for {duration(syncs.total_us)}, "
-        f"longest in {brief([longest.name])} ({duration(longest.total_us)}). The GPU then sat "
-        f"idle for {duration(idle.sync_us)} that work queued ahead would have filled."
+        f"The host waited for the GPU {syncs.count:,} times, for {time(syncs.total_us)}, "
+        f"longest in {brief([longest.name])} ({time(longest.total_us)}). The GPU then sat "
+        f"idle for {time(idle.sync_us)} that work queued ahead would have filled."
     )
     return Symptom(idle.sync_us, evidence, fix_for(figures, FIXES))
 

@@ -1,7 +1,8 @@
 """The loop waits for its next batch, with nothing left for the GPU to run."""
 
 from smmigrate.traces.figures.model import RankFigures
-from smmigrate.traces.findings.finding import Rule, Symptom, duration, fix_for, share
+from smmigrate.traces.findings.finding import Rule, Symptom, fix_for, share
+from smmigrate.traces.text_units import time
 
 FIXES = {
     "pytorch": "Load batches in worker processes: DataLoader(num_workers=N, "
@@ -29,14 +30,14 @@ def check(figures: RankFigures) -> Symptom | None:
     if not wait:
         return None
     evidence = (
-        f"The loop waited {duration(wait.total_us)} for data, "
+        f"The loop waited {time(wait.total_us)} for data, "
         f"{share(wait.total_us, figures.duration_us)} of the trace."
     )
     if figures.gpu:
-        evidence += f" The GPU had nothing to run for {duration(wait.stalled_us)} of that."
+        evidence += f" The GPU had nothing to run for {time(wait.stalled_us)} of that."
     if len(figures.steps) > 1:
         waits = [step.data_wait_us for step in figures.steps]
-        evidence += f" A step waited from {duration(min(waits))} to {duration(max(waits))}."
+        evidence += f" A step waited from {time(min(waits))} to {time(max(waits))}."
     return Symptom(wait.stalled_us, evidence, _fix(figures, wait.names))
 
 

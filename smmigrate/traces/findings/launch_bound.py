@@ -1,7 +1,8 @@
 """The GPU finishes small kernels faster than the host can launch them."""
 
 from smmigrate.traces.figures.model import RankFigures
-from smmigrate.traces.findings.finding import Rule, Symptom, duration, fix_for, share
+from smmigrate.traces.findings.finding import Rule, Symptom, fix_for, share
+from smmigrate.traces.text_units import time
 
 LEAST_KERNELS = 50
 
@@ -23,9 +24,9 @@ def check(figures: RankFigures) -> Symptom | None:
     if not (gpu and idle and launches) or launches.kernels < LEAST_KERNELS:
         return None
     evidence = (
-        f"The GPU was idle for {duration(idle.launch_us)}, {share(idle.launch_us, gpu.span_us)} "
+        f"The GPU was idle for {time(idle.launch_us)}, {share(idle.launch_us, gpu.span_us)} "
         "of its span, in short gaps while it waited for the next launch. It ran "
-        f"{launches.kernels:,} kernels, half of them in {duration(launches.median_kernel_us)} "
+        f"{launches.kernels:,} kernels, half of them in {time(launches.median_kernel_us)} "
         "or less."
     )
     return Symptom(idle.launch_us, evidence, fix_for(figures, FIXES))

@@ -2,7 +2,8 @@
 
 from smmigrate.traces.figures.kernel_names import multiplies_matrices
 from smmigrate.traces.figures.model import RankFigures
-from smmigrate.traces.findings.finding import Rule, Symptom, duration, fix_for, share
+from smmigrate.traces.findings.finding import Rule, Symptom, fix_for, share
+from smmigrate.traces.text_units import time
 
 # Tensor Cores run 16-bit products at twice the rate of TF32, and faster still against FP32.
 SAVING = 0.5
@@ -47,7 +48,7 @@ def check(figures: RankFigures) -> Symptom | None:
     compute = sum(device.time.compute_us for device in figures.devices) / len(figures.devices)
     wide = compute * (fp32 + tf32) / sum(each.total_us for each in figures.precisions)
     evidence = (
-        f"Matrix products and convolutions took {duration(total)}: {share(fp32, total)} in FP32 "
+        f"Matrix products and convolutions took {time(total)}: {share(fp32, total)} in FP32 "
         f"and {share(tf32, total)} in TF32. The time at stake assumes that 16 bits would halve it."
     )
     # float16 is the choice that works where the GPU is not known.

@@ -1,7 +1,8 @@
 """Copies go through pageable memory, which is slow and holds up the host."""
 
 from smmigrate.traces.figures.model import RankFigures
-from smmigrate.traces.findings.finding import Rule, Symptom, duration, fix_for
+from smmigrate.traces.findings.finding import Rule, Symptom, fix_for
+from smmigrate.traces.text_units import size, time
 
 FIXES = {
     "pytorch": "Give the DataLoader pin_memory=True, and copy with .to(device, non_blocking=True). "
@@ -19,13 +20,13 @@ def check(figures: RankFigures) -> Symptom | None:
     copies = [each for each in figures.transfers if each.pageable]
     if not copies:
         return None
-    size, time = sum(each.bytes for each in copies), sum(each.total_us for each in copies)
+    amount, taken = sum(each.bytes for each in copies), sum(each.total_us for each in copies)
     exposed = sum(each.exposed_us for each in copies)
-    moved = f" ({size / 1e6:,.1f} MB at {size / time / 1e3:.1f} GB/s)" if size and time else ""
+    moved = f" ({size(amount)} at {amount / taken / 1e3:.1f} GB/s)" if amount and taken else ""
     evidence = (
-        f"Copies to or from pageable memory took {duration(time)}{moved}, "
+        f"Copies to or from pageable memory took {time(taken)}{moved}, "
         f"{sum(each.count for each in copies):,} in all. "
-        f"No kernel ran for {duration(exposed)} of that."
+        f"No kernel ran for {time(exposed)} of that."
     )
     return Symptom(exposed, evidence, fix_for(figures, FIXES))
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from statistics import fmean, median
 
 from smmigrate.traces.figures.model import RankFigures
-from smmigrate.traces.findings.finding import Finding, duration, matters
+from smmigrate.traces.findings.finding import Finding, matters
 from smmigrate.traces.ranks import Overall, Rank
+from smmigrate.traces.text_units import time
 
 LEAST_SHARE_PCT = 5
 LEAST_SHARE_OF_COMMUNICATION = 0.2
@@ -37,14 +38,14 @@ def find(ranks: Sequence[Rank], overall: Overall) -> Finding | None:
     ):
         return None
     evidence = (
-        f"Rank {late.rank} spent {duration(late.communication_us)} in collectives, against "
-        f"{duration(late.others_us)} on the median other rank: it arrives last."
+        f"Rank {late.rank} spent {time(late.communication_us)} in collectives, against "
+        f"{time(late.others_us)} on the median other rank: it arrives last."
     )
     fix = FIX
-    extras = {cause: _extra(ranks, late.rank, time) for cause, (time, _) in _CAUSES.items()}
+    extras = {cause: _extra(ranks, late.rank, spent) for cause, (spent, _) in _CAUSES.items()}
     cause = max(extras, key=extras.__getitem__)
     if extras[cause] >= late.wait_us / 2:
-        evidence += f" It spent {duration(extras[cause])} longer {cause}."
+        evidence += f" It spent {time(extras[cause])} longer {cause}."
         fix = _CAUSES[cause][1]
     return Finding(
         rule="straggler",
@@ -57,6 +58,6 @@ def find(ranks: Sequence[Rank], overall: Overall) -> Finding | None:
     )
 
 
-def _extra(ranks: Sequence[Rank], late: int, time: Callable[[RankFigures], float]) -> float:
-    own = fmean(time(rank.figures) for rank in ranks if rank.rank == late)
-    return own - median(time(rank.figures) for rank in ranks if rank.rank != late)
+def _extra(ranks: Sequence[Rank], late: int, spent: Callable[[RankFigures], float]) -> float:
+    own = fmean(spent(rank.figures) for rank in ranks if rank.rank == late)
+    return own - median(spent(rank.figures) for rank in ranks if rank.rank != late)

@@ -1,0 +1,86 @@
+import pytest
+
+from smmigrate.errors import UserError
+from smmigrate.traces.compare import Change, compare, gate
+from smmigrate.traces.events import Device
+from smmigrate.traces.figures import measure
+from smmigrate.traces.report import Rank, build_report
+from tests.support.traces import kernel, make_trace, operator, step, training_rows
+
+
+def report(*traces, **fields):
+    ranks = (Rank(n, "", measure(make_trace(rows, **fields))) for n, rows in enumerate(traces))
+    return build_report(ranks)
+
+
+def steps(*durations, gap=0):
+    rows, at = [], 0
+    for number, duration in enumerate(durations):
+        rows += [step(number, at, duration), operator("aten::mm", at, 10)]
+        at += duration + gap
+    return report(rows)
+
+
+def test_length_ranks_and_leftover_kernels_make_no_difference():
+    leftover = kernel("sgemm", -500, 300)
+    comparison = compare(report([leftover, *training_rows(2)]), report(*[training_rows(7)] * 3))
+
+    changes = comparison.summary + comparison.annotations + comparison.kernels + comparison.steps
+    assert [each.change_us for each in changes] == pytest.approx([0] * len(changes))
+    assert (comparison.basis, len(comparison.steps), comparison.warnings) == ("step", 2, ())
+    assert gate(comparison, 0).passed
+
+
+def test_a_slower_kernel_comes_first_and_fails_the_gate_though_the_host_keeps_its_pace():
+    comparison = compare(report(training_rows(2, kernel_us=400)), report(training_rows(4)))
+
+    assert comparison.kernels[0] == Change("sgemm", 300, 400)
+    assert gate(comparison, 25).passed
+    failed = gate(comparison, 20)
+    assert not failed.passed
+    assert failed.message == "Over the limit of 20%: GPU compute +25.0% (400 us to 500 us)."
+
+
+def test_kernels_that_come_and_go():
+    comparison = compare(report([kernel("new", 0, 30)]), report([kernel("old", 0, 20)]))
+
+    assert comparison.kernels == (Change("new", None, 30), Change("old", 20, None))
+    assert [each.change_pct for each in comparison.kernels] == [None, None]
+    assert comparison.basis == "trace"
+    assert "Neither trace has steps" in comparison.warnings[0]
+    assert [each.name for each in gate(comparison, 10).exceeded] == ["GPU span", "GPU compute"]
+
+
+@pytest.mark.parametrize(
+    ("current", "baseline", "exceeded"),
+    [
+        (steps(100, 100, 100), steps(200, 200), []),
+        (steps(110, 110), steps(100, 100), []),
+        (steps(100, 100, 400), steps(100, 100, 100), ["Mean step time"]),
+        (steps(150, 150, 150), steps(100, 100, 400), ["Median step time"]),
+        (steps(100, 100, gap=50), steps(100, 100), ["Step start to next start"]),
+    ],
+)
+def test_the_gate(current, baseline, exceeded):
+    assert [each.name for each in gate(compare(current, baseline), 10).exceeded] == exceeded
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "why"),
+    [
+        (report(), report(), "no events"),
+        (report([]), report(training_rows()), "no events"),
+        (report([kernel("k", 0, 0)]), report([kernel("k", 0, 9)]), "Neither"),
+        (report([kernel("k", 0, 9)]), report(training_rows()), "has steps"),
+        (steps(1000, 1000), report(training_rows()), "has GPU activity"),
+    ],
+)
+def test_the_gate_never_passes_with_nothing_to_compare(one, other, why):
+    for comparison in compare(one, other), compare(other, one):
+        with pytest.raises(UserError, match=f"nothing to compare.*{why}"):
+            gate(comparison, 1000)
+
+
+def test_another_gpu_gets_a_warning():
+    on_t4, on_l4 = (report(training_rows(), devices=[Device(0, name)]) for name in ("T4", "L4"))
+    assert compare(on_l4, on_t4).warnings == ("The baseline ran on T4, and this trace on L4.",)
