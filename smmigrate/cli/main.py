@@ -12,7 +12,7 @@ from smmigrate.errors import Exit, UserError
 # Each name is a module of this package that defines `command`. The summaries stand here so
 # that --help imports none of them.
 COMMANDS = {
-    "rewrite": "Take SageMaker Profiler out of code and put torch.profiler in.",
+    "rewrite": "Take SageMaker Profiler out of code and put an open profiler in.",
     "audit": "Find what the Profiler left in an AWS account.",
     "cleanup": "Delete what an audit's plan proves to be the Profiler's.",
     "init": "Write a job spec, from an estimator script if there is one.",
@@ -21,6 +21,10 @@ COMMANDS = {
     "capacity": "Compare GPUs by region: placement score, Spot price and quota.",
     "quota": "List SageMaker's training quotas, and ask for more.",
     "insights": "Learn from past jobs which regions and GPUs work.",
+    "profile": "Profile an unchanged script with torch.profiler or Nsight Systems.",
+    "report": "Turn traces into figures, findings and an offline dashboard.",
+    "view": "Open traces in XProf, TensorBoard, Perfetto or Nsight Systems.",
+    "monitor": "Set up GPU dashboards and alarms, and check that they can fire.",
     "policy": "Print the least IAM policy for a command.",
     "sandbox": "Look into, interrupt or reset the account that --sandbox opens.",
 }

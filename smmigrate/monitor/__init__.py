@@ -1,0 +1,1 @@
+"""Dashboards, alarms and collector configuration for whole runs."""
