@@ -1,6 +1,9 @@
 """Read an Nsight Systems export's tables, whichever of them and of their columns it has."""
 
+import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -43,26 +46,40 @@ class Database:
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
-    # Being immutable, it gets no lock, journal or -shm file.
-    address = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
+    page_size, pages = _page_size_and_count(path)
     try:
-        with closing(sqlite3.connect(address, uri=True)) as connection:
-            connection.text_factory = lambda data: data.decode("utf-8", "replace")
-            connection.execute("PRAGMA trusted_schema = OFF")
-            # Without this, SQLite refuses every table of a file that is shorter than it says.
-            connection.execute("PRAGMA writable_schema = ON")
-            database = Database(connection)
-            database.is_damaged = _is_short(path)
-            yield database
+        with _whole_pages(path, page_size) as whole:
+            # Being immutable, it gets no lock, journal or -shm file.
+            address = f"{whole.resolve().as_uri()}?mode=ro&immutable=1"
+            with closing(sqlite3.connect(address, uri=True)) as connection:
+                connection.text_factory = lambda data: data.decode("utf-8", "replace")
+                connection.execute("PRAGMA trusted_schema = OFF")
+                # Without this, SQLite refuses every table of a file that is shorter than it says.
+                connection.execute("PRAGMA writable_schema = ON")
+                database = Database(connection)
+                database.is_damaged = path.stat().st_size < pages * page_size
+                yield database
     except sqlite3.DatabaseError as error:
         raise UserError(
             f"it is a damaged SQLite file ({error}). Export it again with `nsys export -t sqlite`"
         ) from None
 
 
-def _is_short(path: Path) -> bool:
+def _page_size_and_count(path: Path) -> tuple[int, int]:
     with path.open("rb") as file:
         header = file.read(32)
-    page_size = int.from_bytes(header[16:18], "big")
-    pages = int.from_bytes(header[28:32], "big")
-    return path.stat().st_size < pages * (1 << 16 if page_size == 1 else page_size)
+    size = int.from_bytes(header[16:18], "big")
+    return size if size > 1 else 1 << 16, int.from_bytes(header[28:32], "big")
+
+
+@contextmanager
+def _whole_pages(path: Path, page_size: int) -> Iterator[Path]:
+    """SQLite would fill a page that was cut with zeros, and read them as times and ids."""
+    size = path.stat().st_size
+    if size % page_size == 0:
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="smmigrate-") as folder:
+        copy = shutil.copyfile(path, Path(folder, "whole.sqlite"))
+        os.truncate(copy, size - size % page_size)
+        yield copy

@@ -222,6 +222,18 @@ def test_a_cut_file_gives_the_rows_that_it_has(tmp_path, pack):
     assert "cut off or damaged" in trace.warnings[0]
 
 
+def test_a_cut_never_makes_up_an_event(tmp_path):
+    kernels = [work(10**9 + number, 10**9 + number + 5, shortName=2) for number in range(300)]
+    path = write_export(tmp_path / "run.sqlite", kernel=kernels)
+    data = path.read_bytes()
+    for cut in range(1, 40):
+        path.write_bytes(data[:-cut])
+        (trace,) = read_traces(path)
+
+        assert {(name, length) for _, name, _, length in timeline(trace)} == {("gemm", 5)}
+        assert len(trace.tracks) == 1
+
+
 def test_a_row_of_the_wrong_type_is_skipped(read):
     (trace,) = read(
         kernel=[work("soon", 5, shortName=2), work(0, 5, shortName=2), work(0, 5, shortName=77)],
