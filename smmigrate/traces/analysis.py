@@ -26,9 +26,6 @@ _WORTH_PROCESSES = 8 << 20
 _GZIP_RATIO = 20
 _WORKER_BYTES = 100 << 20
 _MEMORY_PER_BYTE = 2
-# A page's timelines share the events of this many full ones.
-_FULL_TIMELINES = 4
-_FEWEST_EVENTS = 2_000
 _STEP_NUMBER = re.compile(r"#(\d{1,18})$")
 
 
@@ -128,17 +125,14 @@ def _without_straggler(report: Report) -> Report:
 def _measure_all(
     files: Sequence[TraceFile], timelines: bool, progress: Callable[[str, int, int | None], None]
 ) -> list[_Outcome]:
-    tasks = [
-        partial(_measure_file, place, file, len(files) if timelines else 0)
-        for place, file in enumerate(files)
-    ]
+    tasks = [partial(_measure_file, place, file, timelines) for place, file in enumerate(files)]
     sizes = [_unpacked_size(file) for file in files]
-    outcomes: dict[int, _Outcome] = {}
     if len(files) < 2 or sum(sizes) < _WORTH_PROCESSES:
         return [task() for task in tasks]
 
     from smmigrate.traces import analysis_workers as workers
 
+    outcomes: dict[int, _Outcome] = {}
     needs = [_WORKER_BYTES + _MEMORY_PER_BYTE * size for size in sizes]
     results = workers.run_all(tasks, needs, workers=workers.cores(), memory=workers.free_memory())
     with closing(results):
@@ -162,8 +156,7 @@ def _unpacked_size(file: TraceFile) -> int:
     return 0
 
 
-def _measure_file(place: int, file: TraceFile, timelines: int) -> _Outcome:
-    """`timelines` is how many files share the page, or 0 if there is to be none."""
+def _measure_file(place: int, file: TraceFile, timelines: bool) -> _Outcome:
     try:
         traces = read_traces(file.path)
         if not traces:
@@ -192,7 +185,7 @@ def _problem(file: TraceFile, error: UserError) -> Problem:
     return Problem(file.label, reason.replace(path, "it", 1).replace(path, file.label))
 
 
-def _measure(trace: Trace, place: int, file: TraceFile, in_file: int, timelines: int) -> _Measured:
+def _measure(trace: Trace, place: int, file: TraceFile, in_file: int, timelines: bool) -> _Measured:
     figures, name = measure(trace), file.relative.as_posix()
     start = trace.origin_ns + (int(trace.events.start.min()) if len(trace.events) else 0)
     steps = [int(found[1]) for each in figures.steps if (found := _STEP_NUMBER.search(each.name))]
@@ -208,8 +201,7 @@ def _measure(trace: Trace, place: int, file: TraceFile, in_file: int, timelines:
     )
     drawn = None
     if timelines:
-        from smmigrate.traces.page.timeline import MAX_EVENTS, timeline
+        from smmigrate.traces.page.timeline import timeline
 
-        share = MAX_EVENTS * _FULL_TIMELINES // (timelines * in_file)
-        drawn = timeline(trace, min(max(share, _FEWEST_EVENTS), MAX_EVENTS))
+        drawn = timeline(trace)
     return _Measured(recording, figures, file.label, trace.host, tuple(trace.warnings), drawn)
