@@ -10,7 +10,7 @@ from smmigrate.traces.readers.encoding import as_utf8
 from smmigrate.traces.readers.kineto_cursor import MAX_VALUE_BYTES
 from smmigrate.traces.readers.kineto_kinds import kind_of
 from smmigrate.traces.readers.kineto_memory import MemoryEvents
-from smmigrate.traces.readers.kineto_records import Instant, Label, Span
+from smmigrate.traces.readers.kineto_records import Instant, Label, Record, Span
 from smmigrate.traces.readers.kineto_scan import MAX_HEADER_KEYS, MAX_LOST_IN_A_ROW, Scan
 from smmigrate.traces.readers.kineto_spans import Spans
 from smmigrate.traces.readers.opening import NotATrace, Unpacked, open_unpacked
@@ -27,12 +27,11 @@ def read(path: Path, batch_bytes: int = BATCH_BYTES) -> list[Trace]:
         scan = Scan(as_utf8(blocks), batch_bytes)
         for batch in scan.batches():
             spans.add([each for each in batch if type(each) is Span])
-            memory.add(
-                [each for each in batch if type(each) is Instant and each.name == "[memory]"]
-            )
-            for label in [each for each in batch if type(each) is Label]:
-                if label.name == "thread_name" and label.args.name is not None:
-                    thread_names[str(label.pid), str(label.tid)] = str(label.args.name).strip()
+            present = set(map(type, batch))  # Quicker than a search of each batch for these two.
+            if Instant in present:
+                memory.add([each for each in batch if type(each) is Instant])
+            if Label in present:
+                thread_names.update(_thread_names(batch))
 
     events, names = spans.finish(), spans.names
     if not len(events):
@@ -61,6 +60,12 @@ def read(path: Path, batch_bytes: int = BATCH_BYTES) -> list[Trace]:
         warnings=warnings,
     )
     return [trace]
+
+
+def _thread_names(batch: list[Record]) -> Iterator[tuple[tuple[str, str], str]]:
+    for each in batch:
+        if isinstance(each, Label) and each.name == "thread_name" and each.args.name is not None:
+            yield (str(each.pid), str(each.tid)), str(each.args.name).strip()
 
 
 def _require_whole_and_empty(path: Path, scan: Scan, source: Unpacked) -> None:
@@ -112,7 +117,7 @@ def _file_warnings(scan: Scan, source: Unpacked) -> Iterator[str]:
 
 def _event_warnings(scan: Scan, spans: Spans, without_time: int) -> Iterator[str]:
     if scan.lost:
-        yield f"Events left out because they could not be read: {scan.lost:,}."
+        yield f"Unreadable parts left out: {scan.lost:,}, of {scan.lost_bytes:,} bytes in all."
     if without_time:
         yield f"Events left out because they have no valid start or duration: {without_time:,}."
     if kineto_header.gpu_recording_stopped_early(scan.header):

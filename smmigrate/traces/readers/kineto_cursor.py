@@ -10,7 +10,8 @@ _FIRST_WINDOW = 1 << 11
 _MARGIN = 1 << 8
 _CLOSER = re.compile(rb"[}\]]")
 _REST_OF_NUMBER = re.compile(rb"[-+.eE]*")
-_LENIENT = json.JSONDecoder(strict=False)
+# It only measures values, so each object is let go as soon as it is parsed.
+_LENIENT = json.JSONDecoder(strict=False, object_pairs_hook=len)
 
 
 class CutShort(Exception):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from smmigrate.traces.events import Kind
 
-# Before PyTorch 1.13 or so, most had another name. Categories that are not here repeat other
+# Most had another name in 2021. Categories that are not here repeat other
 # events' time or are no work: gpu_user_annotation, cuda_sync, overhead, Trace.
 _KINDS = {
     "kernel": Kind.KERNEL,

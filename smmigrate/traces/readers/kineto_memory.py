@@ -15,7 +15,8 @@ class MemoryEvents:
     def __init__(self) -> None:
         self._series: dict[int, _Series] = {}
 
-    def add(self, events: list[Instant]) -> None:
+    def add(self, instants: list[Instant]) -> None:
+        events = [each for each in instants if each.name == "[memory]"]
         if not events:
             return
         args = [event.args for event in events]

@@ -48,6 +48,7 @@ class Scan:
         self.header: dict[str, Any] = {}
         self.has_events = False
         self.lost = 0
+        self.lost_bytes = 0
         self.cut_short = False
         self.too_large = False
         self.gave_up = False
@@ -124,7 +125,6 @@ class Scan:
             elif reach:
                 reach //= 2
             else:
-                self.lost += 1
                 lost_in_a_row += 1
                 if lost_in_a_row == MAX_LOST_IN_A_ROW:
                     self.gave_up = True
@@ -148,6 +148,11 @@ class Scan:
     def _one(self) -> list[Record] | None:
         cursor = self._cursor
         event = cursor.take(cursor.value_length() or cursor.distance_to(_BROKEN_EVENT_END))
-        if event == b"{}":  # Some writers end the array with it, to follow their last comma.
+        # Some writers end the array with this, to follow their last comma.
+        if event == b"{}" and self._at_end_of_events():
             return []
-        return kineto_records.decode(b"[%b]" % event) or kineto_records.salvage(event)
+        records = kineto_records.decode(b"[%b]" % event) or kineto_records.salvage(event)
+        if records is None:
+            self.lost += 1
+            self.lost_bytes += len(event)
+        return records

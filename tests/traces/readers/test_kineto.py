@@ -23,7 +23,16 @@ def read(tmp_path):
 
 
 def span(cat, name, ts=10, dur=5, pid=1, tid=1, **args):
-    return dict(ph="X", cat=cat, name=name, pid=pid, tid=tid, ts=ts, dur=dur, args=args)
+    return {
+        "ph": "X",
+        "cat": cat,
+        "name": name,
+        "pid": pid,
+        "tid": tid,
+        "ts": ts,
+        "dur": dur,
+        "args": args,
+    }
 
 
 def memory(ts, device, **amounts):
@@ -273,13 +282,11 @@ def test_arguments_of_the_wrong_type(read, args):
     assert (trace.events.correlation.tolist(), trace.warnings) == ([NO_CORRELATION], [])
 
 
-@pytest.mark.parametrize(
-    "event", [b"{\0\0\0}", b"7", b'{"ph": "X", "name": 3}', b"{{{{}", b'{}]x"}']
-)
+@pytest.mark.parametrize("event", [b"{\0\0\0}", b"7", b'{"ph": "X", "name": 3}', b"{{{{}", b']x"}'])
 def test_an_unreadable_event_is_counted_and_the_rest_kept(read, event):
     trace = read(between_two(event))
     assert trace.names == ["first", "last"]
-    assert trace.warnings == ["Events left out because they could not be read: 1."]
+    assert trace.warnings == [f"Unreadable parts left out: 1, of {len(event)} bytes in all."]
 
 
 @pytest.mark.parametrize(
@@ -324,6 +331,7 @@ def test_a_gzip_file_cut_short_or_damaged(read):
         (kineto_json([span("kernel", "k")], INFO=["CUPTI stopped early? = 1"]), "buffer filled"),
         ([span("cuda_runtime", "c", pid=pid) for pid in (1, 2)], "merges 2 processes"),
         (between_two(b"1," * 2000 + b"1"), "1,000 unreadable events in a row"),
+        (between_two(b"{}," * 2000 + b"1"), "1,000 unreadable events in a row"),
         (between_two(b"{}")[:-30] + b"\0" * 5000, "cut short"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
