@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 import libcst as cst
 
@@ -12,11 +13,26 @@ from smmigrate.codemods.python.syntax import last_name
 # Every model and optimizer has these, so the name alone does not point at a method in this file.
 _COMMON_METHODS = ("train", "eval", "step", "forward", "backward", "update", "__init__")
 _WRAPPERS = ("torch.compile", "functools.partial")
+_GRAPH_PACKAGES = ("jax", "flax", "equinox", "haiku", "tensorflow", "torch_xla")
+# These give a function that runs as a graph, and these run as a graph the ones they are given.
+_COMPILERS = (
+    *("jit", "pjit", "pmap", "vmap", "shard_map", "filter_jit", "filter_pmap", "scan"),
+    *("function", "compile"),
+)
+_GRAPH_RUNNERS = ("scan", "fori_loop", "while_loop", "cond")
 _SPAWNERS = (
     *("spawn", "start_processes", "Process", "Thread", "submit", "apply_async", "launch"),
     *("notebook_launcher", "elastic_launch", "TorchTrainer", "map", "imap", "starmap"),
 )
 _LIBRARY_OBJECT = re.compile(r"opt|sched|scaler|model|net|loss|meter|metric|bar|env", re.I)
+
+
+def is_graph_function(program: Program, node: cst.CSTNode, names: tuple[str, ...]) -> bool:
+    """True if `node` is a function by one of these names, from a library that builds graphs."""
+    return any(
+        name.partition(".")[0] in _GRAPH_PACKAGES and name.rpartition(".")[2] in names
+        for name in program.qualified(node)
+    )
 
 
 class CallGraph:
@@ -50,9 +66,42 @@ class CallGraph:
         """True if running `outer` may run `node`."""
         return any(self._program.within(call, outer) for call in self.reaching([node]))
 
+    @cached_property
+    def compiled(self) -> set[cst.FunctionDef]:
+        """The functions whose Python runs only while TensorFlow, JAX or XLA builds a graph."""
+        program = self._program
+        pending = [
+            function
+            for function in program.find(cst.FunctionDef)
+            if any(self._compiles(each.decorator) for each in function.decorators)
+        ]
+        for call in program.calls:
+            if self._compiles(call.func) or self._runs_as_graph(call):
+                pending += self._passed_to(call)
+        found = set()
+        while pending:
+            if (function := pending.pop()) not in found:
+                found.add(function)
+                calls = program.find(cst.Call, function)
+                pending += [callee for call in calls for callee in self.callees[call]]
+        return found
+
+    def _compiles(self, node: cst.CSTNode) -> bool:
+        """True for `jit`, `jit(...)` and `partial(jit, ...)`."""
+        if isinstance(node, cst.Call):
+            partial = node.args and self._program.denotes(node.func, "functools.partial")
+            node = node.args[0].value if partial else node.func
+        return is_graph_function(self._program, node, _COMPILERS)
+
+    def _runs_as_graph(self, call: cst.Call) -> bool:
+        on_replicas = last_name(call.func) == "run" and "strategy" in (
+            self._program.code(call.func).lower()
+        )
+        return on_replicas or is_graph_function(self._program, call.func, _GRAPH_RUNNERS)
+
     def _called_by(self, call: cst.Call) -> list[cst.FunctionDef]:
         found = self._functions(call.func)
-        if last_name(call.func) == "step":  # optimizer.step(closure)
+        if last_name(call.func) == "step" or self._runs_as_graph(call):  # optimizer.step(closure)
             found += self._passed_to(call)
         return found
 
@@ -61,11 +110,13 @@ class CallGraph:
 
     def _functions(self, node: cst.CSTNode, depth: int = 0) -> list[cst.FunctionDef]:
         program = self._program
-        if depth > 3:
+        if depth > 5:
             return []
-        if isinstance(node, cst.Call) and node.args and program.denotes(node.func, *_WRAPPERS):
-            return self._functions(node.args[0].value, depth + 1)
         found = []
+        if isinstance(node, cst.Call):
+            if node.args and (program.denotes(node.func, *_WRAPPERS) or self._compiles(node.func)):
+                return self._functions(node.args[0].value, depth + 1)
+            found += self._made_by(node, depth)
         if isinstance(node, cst.Call) and (instance_of := program.class_of(node)):
             found += [f for f in self._methods["__call__"] if program.within(f, instance_of)]
         for binding in program.bindings(node):
@@ -81,6 +132,18 @@ class CallGraph:
             if telling and UNKNOWN in program.qualified(node):
                 found += self._methods.get(name, ())
         return found
+
+    def _made_by(self, call: cst.Call, depth: int) -> list[cst.FunctionDef]:
+        """The functions that a factory such as `make_train_step()` returns."""
+        program = self._program
+        return [
+            function
+            for binding in program.bindings(call.func)
+            if isinstance(binding.site, cst.FunctionDef)
+            for result in program.find(cst.Return, binding.site)
+            if result.value and program.function(result) is binding.site
+            for function in self._functions(result.value, depth + 1)
+        ]
 
     def _is_own_object(self, node: cst.CSTNode) -> bool:
         """True for a parameter that is not named like a model, an optimizer or a meter."""

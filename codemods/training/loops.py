@@ -33,10 +33,22 @@ def find_training(edits: Edits) -> Training:
     backwards = [call for call in live if is_backward(call)]
     # A loss scaler or helper from another file may hide backward, but not a known optimizer.
     seeds = backwards or [call for call in live if _steps_torch_optimizer(program, call)]
-    seeds = seeds or [call for call in live if _is_imported_step(program, call)]
-    updates = graph.reaching([call for call in live if _is_update(program, call, backwards)])
+    updates = [call for call in live if _is_update(program, call, backwards)]
+    return training_from(edits, graph, seeds, updates)
+
+
+def training_from(
+    edits: Edits, graph: CallGraph, seeds: list[cst.Call], updates: list[cst.Call]
+) -> Training:
+    """`seeds` are the calls that work out gradients, and `updates` those that apply them."""
+    program = edits.program
+    seeds = seeds or [
+        call
+        for call in program.calls
+        if _is_imported_step(program, call) and not edits.is_gone(call)
+    ]
     learning = graph.reaching(seeds)
-    for work in (updates, learning):
+    for work in (graph.reaching(updates), learning):
         loops = {loop for seed in seeds for loop in _first_loops(program, graph, seed, work, set())}
         loops = _one_per_iteration(program, graph, loops, learning)
         if loops:
@@ -69,6 +81,8 @@ def _is_imported_step(program: Program, call: cst.Call) -> bool:
 
 
 def _is_update(program: Program, call: cst.Call, backwards: list[cst.Call]) -> bool:
+    if program.denotes(call.func, "torch_xla.core.xla_model.optimizer_step"):
+        return True
     if not (isinstance(call.func, cst.Attribute) and call.func.attr.value == "step"):
         return False
     owner = last_name(call.func.value)
@@ -89,10 +103,10 @@ def _first_loops(
     if call in seen or any(isinstance(o, Comprehension) for o in program.ancestors(call)):
         return set()
     seen.add(call)
-    for loop in program.loops(call):
+    function = program.function(call)
+    for loop in () if function in graph.compiled else program.loops(call):
         if any(program.within(site, loop.body) for site in work):
             return {loop}
-    function = program.function(call)
     callers = graph.callers.get(function, []) if function else []
     return {loop for site in callers for loop in _first_loops(program, graph, site, work, seen)}
 

@@ -90,7 +90,8 @@ class _Placer:
         if len(sites) != 1 or len(callees) != 1 or callees[0].decorators:
             return None
         called_by_name = last_name(next(iter(sites)).func) == callees[0].name.value
-        return callees[0] if called_by_name else None
+        is_plain = called_by_name and callees[0] not in self._training.graph.compiled
+        return callees[0] if is_plain else None
 
     def _blocks(self, statement: cst.CSTNode) -> list[tuple[cst.BaseSuite, bool]]:
         """The blocks that the step may go into, each with whether it is a branch."""

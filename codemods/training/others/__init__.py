@@ -1,9 +1,5 @@
 """Profilers for TensorFlow, Keras, JAX and torch_xla."""
 
-from smmigrate.codemods.python.context import Context
-from smmigrate.codemods.training.row import Row
+from smmigrate.codemods.training.others.choice import choose
 
-
-def choose(context: Context) -> Row | None:
-    """The row for the framework that trains here. None leaves the script to the PyTorch rows."""
-    return None
+__all__ = ["choose"]
