@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smmigrate.cli.output import printable
-from smmigrate.traces.events import GPU_KINDS, NO_CORRELATION, Events, Kind, Trace
+from smmigrate.traces.events import GPU_KINDS, NO_CORRELATION, Events, Kind, Trace, Track
 from smmigrate.traces.figures.names import COMMUNICATION_KERNEL
 from smmigrate.traces.page.packing import pack_columns, pack_json
 from smmigrate.traces.page.trends import Trends, trends
@@ -53,7 +53,7 @@ def timeline(trace: Trace, max_events: int = MAX_EVENTS) -> Timeline:
     kind[collective[name] & (kind == Kind.KERNEL)] = _COMMUNICATION
     labels = {
         "names": texts,
-        "tracks": [(printable(trace.tracks[at].label), trace.tracks[at].device) for at in tracks],
+        "tracks": [_track(trace.tracks[index]) for index in tracks],
         "kinds": {_COMMUNICATION: "COMMUNICATION", **{each.value: each.name for each in Kind}},
         "events": len(rows),
         "length": length,
@@ -78,6 +78,12 @@ def timeline(trace: Trace, max_events: int = MAX_EVENTS) -> Timeline:
         labels=pack_json(labels),
         columns=pack_columns(columns),
     )
+
+
+def _track(track: Track) -> tuple[str, int | None]:
+    says_which = track.device is None or track.label.startswith("GPU")
+    label = track.label if says_which else f"GPU {track.device} {track.label}"
+    return printable(label), track.device
 
 
 def _launches(events: Events) -> Rows:

@@ -80,7 +80,7 @@ def test_figures_tables_and_ranks(tmp_path):
         assert page.locator("#tables .range").inner_text() == "1\u201320 of 33"
         page.click("#tables .next")
         assert names(page)[-2:] == ["k1", "k0"]
-        page.fill("#tables .search", "K2")
+        page.locator("#tables .search").press_sequentially("K2")
         page.click("#tables th >> text=Name")
         assert names(page) == ["k2", *(f"k{n}" for n in range(20, 30))]
         page.fill("#tables .search", "absent")
@@ -158,10 +158,14 @@ def test_the_timeline(tmp_path):
         assert page.inner_text("#extent").startswith("0.10 µs")
         page.keyboard.press("0")
 
-        page.fill("#find", "train.py")
+        page.locator("#find").press_sequentially("train.py")
         assert page.inner_text("#found") == "0 found"
         page.check("#python")
         assert page.inner_text("#found") == "1 found"
+        page.press("#find", "Enter")
+        assert page.inner_text("#details .event-name") == "train.py(3): main"
+        page.mouse.dblclick(*hover(page, "relu", 490 / 4000))
+        assert page.inner_text("#extent") == "110 µs from 435 µs"
 
 
 def test_names_stay_text(tmp_path):

@@ -76,7 +76,7 @@ class TimelineCanvas {
     this.rows.forEach((row, index) => {
       const y = row.y - this.scroller.scrollTop;
       if (y + ROW < RULER || y > height) return;
-      this.drawRow(row, y, matches ? 0.2 : 1, 0.3);
+      this.drawRow(row, y, matches ? 0.25 : 1, 0.45);
       if (matches) this.drawRow(matches[index], y, 1, 1);
     });
     pen.globalAlpha = 1;
@@ -126,7 +126,7 @@ class TimelineCanvas {
     const x = Math.max(this.left, this.x(this.data.complete));
     if (this.data.complete >= this.data.length - 1 || x >= this.width) return;
     this.box("line", x, RULER, this.width, this.height);
-    this.label("text", "Left out, but for steps", x + 10, this.height - 14, 200);
+    this.label("text", "Only steps from here on", x + 10, this.height - 14, 200);
   }
 
   // Events under a pixel wide are drawn together, paler where that pixel's time is less busy.
@@ -164,7 +164,7 @@ class TimelineCanvas {
       data.start[data.launch[i]] <= this.to;
     const lines = thinned(work.filter(crosses));
     pen.strokeStyle = this.colours.link;
-    pen.globalAlpha = Math.max(0.15, 1 / Math.sqrt(lines.length || 1));
+    pen.globalAlpha = 1 / Math.sqrt(lines.length || 1);
     pen.lineWidth = lines.length > 1 ? 1 : 1.5;
     for (const i of lines) {
       const call = data.launch[i];
@@ -175,15 +175,26 @@ class TimelineCanvas {
     }
     pen.globalAlpha = 1;
     const inView = placed.filter((i) => data.end(i) >= this.from && data.start[i] <= this.to);
-    for (const i of thinned(inView)) this.outline(i, "link", inView.length > 1 ? 1 : 2);
-    this.outline(selected, "text", 2);
+    if (inView.length === 1) this.outline(inView[0], "link");
+    else for (const i of thinned(inView)) this.underline(i);
+    this.outline(selected, "text");
   }
 
-  outline(i, name, thickness) {
-    const left = Math.max(this.x(this.data.start[i]), 0);
-    const right = Math.min(this.x(this.data.end(i)), this.width + 4);
-    if (right < left) return;
-    Object.assign(this.pen, { strokeStyle: this.colours[name], lineWidth: thickness });
-    this.pen.strokeRect(left, this.top(i), Math.max(right - left, 1), ROW - 1);
+  // Cut to a little more than the canvas, since a deep zoom makes an event too wide to draw.
+  span(i) {
+    const clamped = (time) => Math.min(Math.max(this.x(time), 0), this.width + 4);
+    const left = clamped(this.data.start[i]);
+    return [left, Math.max(clamped(this.data.end(i)) - left, 1)];
+  }
+
+  underline(i) {
+    const [left, width] = this.span(i);
+    this.box("link", left, this.top(i) + ROW - 4, width, 3);
+  }
+
+  outline(i, name) {
+    const [left, width] = this.span(i);
+    Object.assign(this.pen, { strokeStyle: this.colours[name], lineWidth: 2 });
+    this.pen.strokeRect(left, this.top(i), width, ROW - 1);
   }
 }

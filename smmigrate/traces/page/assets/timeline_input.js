@@ -4,7 +4,9 @@ const DRAG_PIXELS = 4;
 
 function listenToTimeline(timeline) {
   const { view } = timeline;
-  const fit = () => timeline.selected !== undefined && timeline.fit([timeline.selected, ...timeline.linked]);
+  const fit = () => {
+    if (timeline.selected !== undefined) timeline.fit([timeline.selected, ...timeline.linked]);
+  };
   const follow = () => timeline.reveal(timeline.linked[0]);
   listenToPointer(timeline);
   listenToKeys({
@@ -29,7 +31,9 @@ function listenToTimeline(timeline) {
   byId("fit").onclick = fit;
   byId("python").onchange = () => timeline.layOut();
   byId("find").oninput = () => timeline.search();
-  byId("find").onkeydown = (event) => event.key === "Enter" && timeline.nextMatch();
+  byId("find").onkeydown = (event) => {
+    if (event.key === "Enter") timeline.nextMatch();
+  };
   byId("step").onchange = ({ target }) => {
     const step = target.value;
     if (step === "") return timeline.reset();
@@ -50,7 +54,8 @@ function listenToTimeline(timeline) {
 
 function listenToKeys(actions) {
   byId("canvas").onkeydown = (event) => {
-    const keys = Object.keys(actions).find((each) => each.split(" ").includes(event.key.toLowerCase()));
+    const pressed = event.key.toLowerCase();
+    const keys = Object.keys(actions).find((each) => each.split(" ").includes(pressed));
     if (!keys || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     actions[keys]();
@@ -82,7 +87,9 @@ function listenToPointer(timeline) {
   };
   canvas.onpointercancel = () => (press = null);
   canvas.onpointerleave = () => (byId("tooltip").hidden = true);
-  canvas.ondblclick = (event) => under(event) !== undefined && timeline.fit([under(event)]);
+  canvas.ondblclick = () => {
+    if (timeline.selected !== undefined) timeline.fit([timeline.selected]);
+  };
 
   // A plain wheel is left to scroll the page. A pinch arrives as a wheel with Ctrl.
   const onWheel = (event) => {
@@ -102,7 +109,7 @@ function showTooltip(data, i, { clientX, clientY }) {
   tooltip.hidden = i === undefined;
   if (tooltip.hidden) return;
   tooltip.replaceChildren(...eventSummary(data, i, 240));
-  const left = Math.min(clientX + 12, document.documentElement.clientWidth - tooltip.offsetWidth - 8);
+  const left = Math.min(clientX + 12, document.body.clientWidth - tooltip.offsetWidth - 8);
   const fitsBelow = clientY + tooltip.offsetHeight + 24 < innerHeight;
   const top = fitsBelow ? clientY + 16 : clientY - tooltip.offsetHeight - 12;
   tooltip.style.transform = `translate(${Math.max(left, 0)}px, ${top}px)`;
