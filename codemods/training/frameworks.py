@@ -57,7 +57,8 @@ def is_backward(call: cst.Call) -> bool:
 def trainer_library(program: Program) -> tuple[str, cst.CSTNode] | None:
     """The library whose Trainer owns the loop, and where it is built or subclassed."""
     bases = [base.value for each in program.find(cst.ClassDef) for base in each.bases]
-    for node in (*(call.func for call in program.calls), *bases):
+    picked = [side for each in program.find(cst.IfExp) for side in (each.body, each.orelse)]
+    for node in (*(call.func for call in program.calls), *bases, *picked):
         for name in program.qualified(node):
             package = name.partition(".")[0]
             if package in TRAINERS and name.endswith(_TRAINER_ENDINGS):

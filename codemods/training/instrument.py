@@ -82,7 +82,7 @@ def _report_no_loop(row: Row, old: OldProfiler | None) -> None:
             f"for profiling there, and otherwise add {row.title} by hand",
         )
     elif trainer and not old:
-        message = "this trainer is not seen to train in this file, so it gets no profiler"
+        message = "no trainer that takes callbacks is seen to train here, so no profiler is added"
         row.context.note(NO_PROFILER, trainer[1], message)
     elif old:
         row.context.note(

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from tests.codemods.cases import manual, rewrite
 from tests.codemods.generated_scripts import training_scripts
+from tests.codemods.training.fake_cuda import assert_balanced, fake_cuda
 from tests.support.stand_ins import smprof
 
 
-def run(source, flag, *, with_smprof):
+def run(source, flag, *, with_smprof, cuda=None):
     """What the script did, in order."""
     events, at_exit = [], []
 
@@ -51,7 +52,7 @@ def run(source, flag, *, with_smprof):
         "torch": Fake(
             nn=None,
             profiler=profiler,
-            cuda=Fake(is_available=bool),
+            cuda=cuda(events) if cuda else Fake(is_available=bool),
             autograd=Fake(_profiler_enabled=bool),
         ),
         "world": Fake(
@@ -96,3 +97,20 @@ def test_a_rewritten_script_does_what_it_did(script, flag, profiler):
     assert not work.startswith("s"), result.source
     if profiled:  # Only the update that leaves the loop may go without its step.
         assert work.count("s") >= work.count("u") - 2, result.source
+
+
+@settings(max_examples=40)
+@given(training_scripts(), st.booleans())
+def test_under_nvtx_a_script_does_what_it_did_and_ends_every_range(script, flag):
+    source, gated = script
+    result = rewrite(source, profiler="nvtx")
+    held = "keep(" in source.partition("optimizer\n")[2]
+    before = run(source, flag, with_smprof=True)
+    after = run(result.source, flag, with_smprof=held, cuda=fake_cuda)
+    visible = ["log", "backward", "update"]
+    assert only(after, *visible) == only(before, *visible), result.source
+    assert_balanced(after)
+    labels = {event[1] for event in only(after, "push", "begin", "label")}
+    assert labels >= {event[1] for event in only(before, "label")}, result.source
+    if held or (gated and not flag):
+        assert only(after, "capture") == [], result.source

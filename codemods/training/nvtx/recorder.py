@@ -26,7 +26,7 @@ class $name($contextlib.ContextDecorator):
     def __enter__(self):
         try:
 {through_torch}
-        except RuntimeError:  # This torch has no CUDA. NVIDIA's own package needs none.
+        except (RuntimeError, AttributeError):  # This torch has no CUDA; nvtx needs none.
             end = None
             with $contextlib.suppress(ImportError, AttributeError):
                 import nvtx

@@ -22,7 +22,8 @@ def $name():
         def on_optimizer_step(self, *args, **kwargs):
             {ranges}.end("optimizer")
 
-        def on_step_end(self, *args, **kwargs):
+        def on_step_end(self, *args, **kwargs):  # Some of TRL's trainers call only this one.
+{start}
             {ranges}.end()
             {profiler}.step()
 
@@ -35,6 +36,7 @@ def $name():
 '''
 # Where `callbacks` stands differs by class and release, but in none is it among the first four.
 _SURE_POSITIONS = 4
+_NOT_TRAINERS = (".TFTrainer", ".DDPOTrainer", ".AlignPropTrainer")  # They only share the name.
 
 
 class HuggingFace(TrainerRow):
@@ -47,7 +49,7 @@ class HuggingFace(TrainerRow):
             call
             for call in program.calls
             if (names := sites.built_from(program, call, self.library, "Trainer"))
-            and not any(name.endswith(".TFTrainer") for name in names)
+            and all(_has_callbacks(name, call) for name in names)
             and sites.may_train(program, call)
         ]
 
@@ -76,3 +78,9 @@ class HuggingFace(TrainerRow):
         positional = [arg for arg in site.args if not arg.keyword and arg.star != "**"]
         in_sight = len(positional) <= _SURE_POSITIONS and not any(arg.star for arg in positional)
         return in_sight or argument(site, "callbacks") is not None
+
+
+def _has_callbacks(name: str, call: cst.Call) -> bool:
+    if name.endswith(".PPOTrainer"):  # It became a Trainer when it gained this parameter.
+        return argument(call, "train_dataset") is not None
+    return not name.endswith(_NOT_TRAINERS)

@@ -2,33 +2,45 @@
 
 import libcst as cst
 
-from smmigrate.codemods.python.program import Program
+from smmigrate.codemods.python.program import UNKNOWN, Program
+from smmigrate.codemods.python.syntax import is_none
 from smmigrate.codemods.training.frameworks import TRAINERS
 
 _TRAINS = ("fit", "train", "hyperparameter_search")
 
 
-def lineage(program: Program, node: cst.CSTNode) -> tuple[list[cst.ClassDef], set[str]]:
-    """For a class or a name of one: the classes behind it in this file, and those imported."""
+def alternatives(
+    program: Program, node: cst.CSTNode, seen: frozenset[cst.CSTNode] = frozenset()
+) -> list[cst.ClassDef | str]:
+    """Each class that `node` may be: one defined here, or a dotted name."""
+    if node in seen or is_none(node):
+        return []
+    seen |= {node}
+    if isinstance(node, cst.IfExp):
+        return [*alternatives(program, node.body, seen), *alternatives(program, node.orelse, seen)]
+    found: list[cst.ClassDef | str] = []
+    for binding in program.bindings(node):
+        if binding.value:
+            found += alternatives(program, binding.value, seen)
+        else:
+            site = binding.site
+            found.append(site if isinstance(site, cst.ClassDef) else binding.imported or UNKNOWN)
+    return found or [*sorted(program.qualified(node))]
+
+
+def lineage(program: Program, *kinds: cst.ClassDef | str) -> tuple[list[cst.ClassDef], set[str]]:
+    """These classes and all their bases: those defined here, and the names of the others."""
     classes: list[cst.ClassDef] = []
     imported: set[str] = set()
-    pending, seen = [node], set()
+    pending = list(kinds)
     while pending:
         each = pending.pop()
-        if each in seen:
-            continue
-        seen.add(each)
-        if isinstance(each, cst.ClassDef):
+        if isinstance(each, str):
+            imported.add(each)
+        elif each not in classes:
             classes.append(each)
-            pending += [base.value for base in each.bases if not base.keyword]
-        elif isinstance(each, cst.IfExp):
-            pending += [each.body, each.orelse]
-        elif bindings := program.bindings(each):
-            imported |= {binding.imported for binding in bindings if binding.imported}
-            pending += [b.site for b in bindings if isinstance(b.site, cst.ClassDef)]
-            pending += [b.value for b in bindings if b.value]
-        else:
-            imported |= program.qualified(each)
+            bases = [base.value for base in each.bases if not base.keyword]
+            pending += [kind for base in bases for kind in alternatives(program, base)]
     return classes, imported
 
 
@@ -39,17 +51,22 @@ def library_bases(program: Program, node: cst.CSTNode) -> set[str]:
 
 
 def built_from(program: Program, call: cst.Call, library: str, *endings: str) -> set[str]:
-    """The classes of `library`, with names that end like this, of which `call` makes one."""
-    return {
-        name
-        for name in lineage(program, call.func)[1]
-        if TRAINERS.get(name.partition(".")[0]) == library and name.endswith(endings)
-    }
+    """The classes of `library`, with names that end like this, of which `call` surely makes one."""
+    found = [
+        {
+            name
+            for name in lineage(program, kind)[1]
+            if TRAINERS.get(name.partition(".")[0]) == library and name.endswith(endings)
+        }
+        for kind in alternatives(program, call.func)
+        if not (isinstance(kind, str) and kind.startswith("builtins."))  # Beside a star import.
+    ]
+    return set().union(*found) if all(found) else set()
 
 
 def has_own_constructor(program: Program, call: cst.Call) -> bool:
     """True if a class from elsewhere, or an `__init__` here, decides what `call` may be given."""
-    classes, imported = lineage(program, call.func)
+    classes, imported = lineage(program, *alternatives(program, call.func))
     foreign = {name.partition(".")[0] for name in imported} - {*TRAINERS, "builtins"}
     return bool(foreign) or any(
         isinstance(member, cst.FunctionDef) and member.name.value == "__init__"

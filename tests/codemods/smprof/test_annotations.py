@@ -180,9 +180,9 @@ def test_torch_is_not_loaded_sooner_than_the_script_loads_it():
 
 @pytest.mark.parametrize(
     "framework",
-    ["import tensorflow", "import jax, torch", "import torch, torch_xla", "import sklearn"],
+    ["import mxnet", "import paddle, torch", "import sklearn"],
 )
-def test_a_script_that_is_not_pytorch_is_stripped_and_told(framework):
+def test_a_script_with_no_known_framework_is_stripped_and_told(framework):
     assert_rewrites(
         f"{framework}\nimport smprof\nwith smprof.annotate('a'):\n    model.fit()\n",
         f"{framework}\nmodel.fit()\n",
@@ -194,7 +194,7 @@ def test_asking_for_torch_does_not_override_another_framework():
     source = "import smprof\nwith smprof.annotate('a'):\n    go()\n"
     assert_rewrites(source, f"import torch\nwith {RECORD}('a'):\n    go()\n", profiler="torch")
     assert_rewrites(
-        f"import keras\n{source}", "import keras\ngo()\n", [("no-profiler", 2)], profiler="torch"
+        f"import mxnet\n{source}", "import mxnet\ngo()\n", [("no-profiler", 2)], profiler="torch"
     )
 
 

@@ -1,0 +1,271 @@
+"""Where Lightning's and Hugging Face's trainers get their callback."""
+
+import re
+import sys
+from types import SimpleNamespace as Fake
+from unittest import mock
+
+import pytest
+
+from smmigrate.codemods.options import Options
+from smmigrate.codemods.results import Level
+from smmigrate.rewrite.handlers import rewrite_text
+from smmigrate.rewrite.kinds import Kind
+from tests.codemods.cases import assert_leaves, manual, rewrite, text
+from tests.rewrite.trees import cells_of, notebook
+from tests.support.children import run_python, run_smmigrate
+
+LIGHTNING = "import lightning as L\n"
+TRANSFORMERS = "from transformers import Trainer\n"
+
+
+def instrumented(header, body, **options):
+    """`body` as it is rewritten, with NEW for the callback and less what is defined above it."""
+    result = rewrite(header + text(body), instrument=True, **options)
+    assert manual(result) == []
+    assert result.source.count("class _TrainingProfiler:") == 1
+    below = result.source.partition("    return ProfilerCallback()\n")[2]
+    below = re.sub(r"def _(listed|with_callback)\(.*\n(    .*\n)+", "", below)
+    return below.lstrip("\n").replace("_profiler_callback()", "NEW")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "callbacks=[NEW]"),
+        ("max_epochs=1", "max_epochs=1, callbacks=[NEW]"),
+        ("callbacks=None", "callbacks=[NEW]"),
+        ("callbacks=[]", "callbacks=[NEW]"),
+        ("callbacks=[a, *b]", "callbacks=[a, *b, NEW]"),
+        ("callbacks=(a,)", "callbacks=(a, NEW)"),
+        ("callbacks=Timer()", "callbacks=[*_listed(Timer()), NEW]"),
+        ("callbacks=a if b else None", "callbacks=[*_listed(a if b else None), NEW]"),
+        ("callbacks=[c() for c in d]", "callbacks=[*[c() for c in d], NEW]"),
+        ("**a", "**_with_callback(NEW, **a)"),
+        ("x=1, **a, y=2, **b", "x=1, **_with_callback(NEW, **a, y=2, **b)"),
+        ("callbacks=[a], **b", "callbacks=[a, NEW], **b"),
+        ("profiler='simple'", "profiler='simple', callbacks=[NEW]"),
+        ("\n    a=1,  # One.\n", "\n    a=1,  # One.\n    callbacks=[NEW],\n"),
+        ("\n    a=1,\n    b=2  # Two.\n", "\n    a=1,\n    b=2,  # Two.\n    callbacks=[NEW]\n"),
+        ("a=1,\n          b=2", "a=1,\n          b=2,\n          callbacks=[NEW]"),
+        (
+            "callbacks=[\n    a,  # One.\n    # b,\n]",
+            "callbacks=[\n    a,  # One.\n    NEW,\n    # b,\n]",
+        ),
+    ],
+)
+def test_the_callback_joins_those_already_there(before, after):
+    assert (
+        instrumented(LIGHTNING, f"L.Trainer({before}).fit(m)\n") == f"L.Trainer({after}).fit(m)\n"
+    )
+
+
+@pytest.mark.parametrize("given", [None, "one", ["one"], ("one",)])
+@pytest.mark.parametrize("arguments", ["callbacks=given, x=1", "**{'callbacks': given, 'x': 1}"])
+def test_whatever_a_variable_holds_is_kept_and_not_changed(given, arguments):
+    source = rewrite(f"{LIGHTNING}L.Trainer({arguments}).fit()\n", instrument=True).source
+    package, one = Fake(Trainer=mock.Mock(), Callback=object), object()
+    value = one if given == "one" else given and type(given)([one])
+    modules = {"lightning": package, "lightning.pytorch": package, "torch": Fake()}
+    with mock.patch.dict(sys.modules, modules):
+        exec(source, {"given": value})
+    *old, new = package.Trainer.call_args.kwargs.pop("callbacks")
+    assert (old, type(new).__name__) == ([one] if given else [], "ProfilerCallback")
+    assert package.Trainer.call_args.kwargs == {"x": 1}
+    assert not isinstance(value, list) or value == [one]
+
+
+@pytest.mark.parametrize(
+    ("header", "call", "base"),
+    [
+        (
+            "import lightning.pytorch as pl",
+            "pl.Trainer()",
+            "from lightning.pytorch import Callback",
+        ),
+        ("from pytorch_lightning import Trainer as T", "T()", "from pytorch_lightning import Call"),
+        (
+            "import pytorch_lightning as pl",
+            "pl.Trainer.from_argparse_args(args)",
+            "from pytorch_lightning import Callback",
+        ),
+        (
+            "try: import lightning as pl\nexcept ImportError: import pytorch_lightning as pl",
+            "pl.Trainer()",
+            "Callback = pl.Callback",
+        ),
+        ("from trl import SFTTrainer", "SFTTrainer(m)", "from transformers import TrainerCallback"),
+        ("from transformers import *", "Trainer(m)", "from transformers import TrainerCallback"),
+        ("import transformers as t", "t.Seq2SeqTrainer()", "from transformers import TrainerCall"),
+    ],
+)
+def test_the_callback_comes_from_the_trainers_own_package(header, call, base):
+    result = rewrite(f"{header}\nrun({call})\n", instrument=True)
+    assert base in result.source
+    (finding,) = result.findings
+    assert (finding.rule, finding.level) == ("trainer-profiler", Level.FIXED)
+    assert "because the script trains with" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("M", 'M, trainer_defaults={"callbacks": [NEW]}'),
+        ("trainer_defaults=None", 'trainer_defaults={"callbacks": [NEW]}'),
+        ("trainer_defaults={'a': 1}", "trainer_defaults=_with_callback(NEW, **{'a': 1})"),
+        ("trainer_defaults=a", "trainer_defaults=_with_callback(NEW, **(a or {}))"),
+        (
+            "trainer_defaults=a if b else c",
+            "trainer_defaults=_with_callback(NEW, **((a if b else c) or {}))",
+        ),
+    ],
+)
+def test_lightning_cli_takes_it_as_a_default(before, after):
+    header = "from lightning.pytorch.cli import LightningCLI\n"
+    assert instrumented(header, f"LightningCLI({before})\n") == f"LightningCLI({after})\n"
+
+
+SUBCLASS = (
+    "class Mine(Trainer):\n    def __init__(self, *a, **k):\n        super().__init__(*a, **k)\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("header", "call", "line"),
+    [
+        (TRANSFORMERS, "Trainer(*parts)", "add_callback"),
+        (TRANSFORMERS, "Trainer(**settings)", "add_callback"),
+        (TRANSFORMERS, "Trainer(m, a, c, t, e, k, i, f, [mine])", "add_callback"),
+        (TRANSFORMERS + SUBCLASS, "Mine(m)", "add_callback"),
+        ("from lightning import Trainer\n" + SUBCLASS, "Mine()", "callbacks.append"),
+    ],
+)
+def test_a_constructor_that_may_not_take_it_is_left_alone(header, call, line):
+    expected = f"trainer = {call}\ntrainer.{line}(NEW)\nrun(trainer)\n"
+    assert instrumented(header, f"trainer = {call}\nrun(trainer)\n") == expected
+    assert_leaves(
+        f"{header}run({call})\n" if "**" not in call else f"{header}run(Trainer(*a, **k))\n",
+        [("no-profiler", header.count("\n") + 1)],
+        instrument=True,
+    )
+
+
+def test_a_subclass_chosen_at_run_time_and_a_list_in_a_variable():
+    header = f"{TRANSFORMERS}class Mine(Trainer): pass\nkind = Mine if a else Trainer\nmine = [b]\n"
+    expected = "kind(m, callbacks=[*mine, NEW]).train()\n"
+    assert instrumented(header, "kind(m, callbacks=mine).train()\n") == expected
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"{LIGHTNING}L.Trainer(profiler='pytorch').fit(m)\n",
+        f"{LIGHTNING}p = 'PyTorch' if a else None\nL.Trainer(profiler=p).fit(m)\n",
+        f"{LIGHTNING}L.Trainer(profiler=L.pytorch.profilers.PyTorchProfiler()).fit(m)\n",
+        f"{TRANSFORMERS}import torch\nwith torch.profiler.profile():\n    Trainer().train()\n",
+        f"{TRANSFORMERS}trainer = Trainer()\ntrainer.evaluate()\n",
+        f"{TRANSFORMERS}class Mine(Trainer): pass\n",
+        f"{TRANSFORMERS}class Loop: pass\nkind = Loop if a else Trainer\nkind().train()\n",
+        "import trl\nrun(trl.PPOTrainer(config, dataset=rows))\n",
+        "import trl\ntrl.DDPOTrainer(config).train()\n",
+    ],
+)
+def test_a_trainer_that_profiles_already_or_does_not_train_gets_a_note(source):
+    (finding,) = assert_leaves(source, instrument=True).findings
+    assert (finding.rule, finding.level) == ("no-profiler", Level.NOTE)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import transformers\nfrom mine import MyTrainer\nMyTrainer(m).train()\n",
+        "from lightning.pytorch.cli import LightningCLI\n\nLightningCLI(M, **settings)\n",
+        "if a: from lightning import Trainer\nelse: from pytorch_lightning import Trainer\n"
+        "Trainer().fit(m)\n",
+        f"{LIGHTNING}from mine import profiling\nwith profiling(): L.Trainer().fit(m)\n",
+    ],
+)
+def test_what_cannot_be_seen_is_reported(source):
+    assert_leaves(source, [("no-profiler", 3)], instrument=True)
+
+
+def test_a_flag_named_profile_is_not_accelerates_profiler():
+    body = "Trainer(debug=args.profile).train()\n"
+    assert "NEW" in instrumented(f"import accelerate\n{TRANSFORMERS}", body)
+
+
+def test_a_loop_in_a_hook_belongs_to_the_trainer():
+    header = LIGHTNING + text("""
+        class Gan(L.LightningModule):
+            def training_step(self, batch):
+                for _ in range(5):
+                    self.manual_backward(self.loss(batch))
+                    self.optimizers().step()
+        """)
+    body = "L.Trainer().fit(Gan())\n"
+    assert instrumented(header, body) == "L.Trainer(callbacks=[NEW]).fit(Gan())\n"
+
+
+def test_fabric_is_a_hand_written_loop():
+    source = f"{LIGHTNING}fabric = L.Fabric()\nfor x in data:\n    fabric.backward(model(x))\n"
+    result = rewrite(source, instrument=True)
+    assert "    fabric.backward(model(x))\n    _profiler.step()\n" in result.source
+
+
+def test_a_library_that_is_imported_lazily_stays_lazy(tmp_path):
+    source = "import sys\ndef main():\n    import lightning as L\n    L.Trainer().fit(m)\n"
+    check = "print([name for name in ('torch', 'lightning') if name in sys.modules])\n"
+    (tmp_path / "train.py").write_text(rewrite(source + check, instrument=True).source)
+    assert run_python("train.py", cwd=tmp_path).stdout == "[]\n"
+
+
+SWITCH_ON = 'os.environ["TORCH_PROFILER_ON"] = "1"'
+GATED_START = 'if os.environ.get("TORCH_PROFILER_ON"):\n                _profiler.start()'
+
+
+def test_a_switch_on_the_annotations_gates_the_callback():
+    source = f"""
+        import smprof
+        {TRANSFORMERS}
+        PROFILE = wanted()
+        with smprof.annotate("all") if PROFILE else nothing():
+            Trainer().train()
+        """
+    result = rewrite(source).source
+    assert GATED_START in result
+    assert f"    if PROFILE:\n        {SWITCH_ON}\n    Trainer(" in result
+
+
+def test_a_condition_in_the_calling_file_gates_the_callback(tmp_path):
+    main = "import smprof, engine\nif a:\n    smprof.SMProfiler.instance().start_profiling()\n"
+    (tmp_path / "main.py").write_text(f"{main}engine.run()\n")
+    (tmp_path / "engine.py").write_text(f"{TRANSFORMERS}def run():\n    Trainer().train()\n")
+    run_smmigrate("rewrite", ".", cwd=tmp_path)
+    assert SWITCH_ON in (tmp_path / "main.py").read_text()
+    assert GATED_START in (tmp_path / "engine.py").read_text()
+
+
+def test_a_notebook_defines_the_callback_in_the_cell_that_uses_it():
+    cells = notebook(TRANSFORMERS, "%%time\ntrainer = Trainer(m)", "trainer.train()")
+    result = rewrite_text(cells, Kind.NOTEBOOK, Options(instrument=True))
+    _, built, trained = cells_of(result.source)
+    assert built.startswith("%%time\nclass _TrainingProfiler:")
+    assert built.endswith("trainer = Trainer(m, callbacks=[_profiler_callback()])")
+    assert trained == "trainer.train()"
+
+
+@pytest.mark.parametrize("profiler", ["auto", "nvtx"])
+@pytest.mark.parametrize(
+    ("number", "changed"),
+    [
+        (22, "        callbacks=[{}],"),
+        (24, '    trainer = Trainer(accelerator="gpu", devices=1, callbacks=[{}])'),
+    ],
+)
+def test_a_public_script_changes_in_one_line(shared, number, changed, profiler):
+    (path,) = (shared / "real-code" / "loop").glob(f"*-{number}/*.py")
+    source = text(path.read_text(encoding="utf-8"))
+    result = rewrite(source, instrument=True, profiler=profiler)
+    old, new = (code.partition("\ndef main(")[2].splitlines() for code in (source, result.source))
+    assert [line for line in new if line not in old] == [changed.format("_profiler_callback()")]
+    assert manual(result) == []
