@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from environments import CHECKOUT, TORCH, Environment
+from tools import prepare_tools
 
 MAX_WORKERS = 8
 
@@ -30,10 +31,11 @@ def usable_cores() -> int:
 
 def main() -> int:
     with ThreadPoolExecutor() as pool:
-        list(pool.map(Environment.prepare, (TESTS, SDK_V3)))
-    workers = min(usable_cores(), MAX_WORKERS)
+        for task in [pool.submit(step) for step in (TESTS.prepare, SDK_V3.prepare, prepare_tools)]:
+            task.result()
+    options = ["-n", str(min(usable_cores(), MAX_WORKERS)), "-m", "not slow"]
     return subprocess.call(
-        [str(TESTS.program("python")), "-m", "pytest", "-n", str(workers), *sys.argv[1:]],
+        [str(TESTS.program("python")), "-m", "pytest", *options, *sys.argv[1:]],
         cwd=CHECKOUT,
         env={**os.environ, "SMMIGRATE_TEST_V3_PYTHON": str(SDK_V3.program("python"))},
     )

@@ -30,6 +30,7 @@ class Scope:
     passed_to: str | None = None
 
 
+_READ_TRACES = Needs(("traces.sources_s3", "jobs.find"), {"kms": ("kms:Decrypt",)})
 COMMANDS = {
     "audit": Needs(
         ("audit", "aws.account", "aws.s3_listing"),
@@ -69,6 +70,8 @@ COMMANDS = {
         ("aws.account", "aws.quotas", "capacity.requests"), {"request": ("capacity.increase",)}
     ),
     "insights": Needs(("aws.account", "jobs.history", "jobs.cost_prices")),
+    "report": _READ_TRACES,
+    "view": _READ_TRACES,
 }
 _RULE_OUTPUT = Scope("DeleteRuleOutput", ("arn:*:s3:::*/rule-output/*",))
 _SCOPES = {
