@@ -130,6 +130,12 @@ def rule_groups(target: str, cluster: str, scrape_seconds: int = 30) -> dict[str
     return {"groups": [{"name": "gpu", "rules": rules}]}
 
 
+def needs(target: str) -> list[tuple[Alert, Counter]]:
+    """Each GPU alert, with each counter without which it cannot fire."""
+    own = [(alert, alert.counter) for alert in GPU_ALERTS if alert.counter]
+    return [*own, (IDLE, Counter.MEMORY_USED)] if target == "ec2" else own
+
+
 def is_throttled(reasons: str) -> str:
     """1 where a query for the clock reasons has a thermal bit, and 0 elsewhere."""
     return f"{reasons} % {THERMAL_MODULUS} >= bool {THERMAL_LEAST}"
@@ -178,11 +184,8 @@ def _idle(scope: Scope, grace: int) -> str:
 
 def _missing(scope: Scope) -> str:
     answering = f"max by ({_HOST}) ({scope.series('up', EXPORTER)}) == 1"
-    counters = [alert.counter for alert in GPU_ALERTS if alert.counter]
-    if not scope.job_labels:
-        counters.append(Counter.MEMORY_USED)
     return " or ".join(
         f"label_replace({answering} unless on ({_HOST}) {scope.series(counter)}, "
         f'"metric", "{counter.metric}", "", "")'
-        for counter in counters
+        for _alert, counter in needs(scope.target)
     )
