@@ -38,6 +38,7 @@ _SINGLE = (
         "TIME",
         "Limit on waiting for Spot plus running.  [default: twice --max-run]",
     ),
+    ("--profile", "profile", "TOOL", "Profile the script: torch, nsys or none.  [default: none]"),
     ("--kms-key", "kms.output", "KEY", "The key that encrypts the job's output."),
     ("--volume-kms-key", "kms.volume", "KEY", "The key that encrypts the job's disk."),
 )
@@ -64,8 +65,12 @@ def spec_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add SPEC, --spot and the job's flags, and pass `load_spec: Callable[[], JobSpec]`."""
 
     @functools.wraps(command)
-    def described(spec_file: Path | None, spot: bool | None, **options: Any) -> None:
+    def described(
+        spec_file: Path | None, spot: bool | None, sync_traces: bool | None, **options: Any
+    ) -> None:
         given = [(flag, key, options.pop(_name(key))) for flag, key, *_ in (*_SINGLE, *_REPEATED)]
+        if sync_traces is not None:
+            given.append(("--sync-traces", "sync_traces", str(sync_traces)))
 
         def load_spec() -> "JobSpec":
             from smmigrate.launch.spec_loading import Flag, load
@@ -88,6 +93,11 @@ def spec_options(command: Callable[..., None]) -> Callable[..., None]:
         *(
             click.option(flag, _name(key), metavar=m, multiple=True, help=_repeatable(text))
             for flag, key, m, text in _REPEATED
+        ),
+        click.option(
+            "--sync-traces/--no-sync-traces",
+            default=None,
+            help="Send traces to S3 while the job runs.  [default: when it ends]",
         ),
     ]
     decorated: Callable[..., None] = described

@@ -16,6 +16,7 @@ from smmigrate.launch.request import archive_uri, build_request, has_local_disk,
 from smmigrate.launch.source import Source, find_source
 from smmigrate.launch.spec import JobSpec, Placement, Run
 from smmigrate.launch.spec_regions import refuse_misplaced, region_warnings
+from smmigrate.launch.tracing import with_tracing
 
 _SECRET_NAME = re.compile(
     r"(^|[_-])"
@@ -44,6 +45,7 @@ class Draft:
 
 def draft_launch(aws: Aws, spec: JobSpec) -> Draft:
     source = find_source(spec.entry_point, spec.source_dir, torchrun=bool(spec.distribution))
+    source = with_tracing(source, spec)
     identity = identify(aws)
     spec = complete(aws, identity, spec)
     refuse_misplaced(spec)

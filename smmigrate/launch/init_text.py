@@ -52,6 +52,10 @@ PARAGRAPHS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("One job for each combination.", {"sweep": {"lr": [0.001, 0.01]}}),
     ("Anyone who may describe the job can read these.", {"environment": {"NCCL_DEBUG": "WARN"}}),
     ("Read from the log: the group is the number.", {"metrics": {"loss": "loss=([0-9.]+)"}}),
+    (
+        "Profile a few steps with torch or nsys, and send the traces to S3 while the job runs.",
+        {"profile": "torch", "sync_traces": True},
+    ),
     ("For cost reports.", {"tags": {"team": "vision"}}),
     (
         "A VPC, a key and a bucket are each in one region. Give the others theirs in per_region.",

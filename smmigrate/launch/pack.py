@@ -42,6 +42,8 @@ def obstacle(spec: JobSpec) -> str | None:
             "each run of a distributed job needs all of its GPUs. "
             "Drop --pack, or else the distribution and the instance count."
         )
+    if spec.profile == "nsys":
+        return "a run under nsys could outlive its turn. Drop --pack, or use --profile torch."
     turns = plan_packing(spec).turns
     if _packed_seconds(spec, turns) > LONGEST_RUN:
         return f"{turns} turns of max run pass AWS's limit of 28 days. Lower --max-run."
@@ -108,6 +110,8 @@ def manifest(draft: Draft) -> bytes:
     runs = [
         {
             "name": run.name,
+            # A kept result is known by its script, whatever starts that.
+            **({"entry_point": draft.source.entry_point} if draft.source.starter else {}),
             "hyperparameters": {
                 key: encode(key, value)
                 for key, value in spec.hyperparameters_of(run).items()
@@ -119,7 +123,7 @@ def manifest(draft: Draft) -> bytes:
     ]
     content = {
         "version": pack_driver.VERSION,
-        "entry_point": draft.source.entry_point,
+        "entry_point": draft.source.program,
         "max_run": spec.run_seconds,
         "checkpoints": spec.checkpoint_dir or DEFAULT_CHECKPOINT_DIR,
         # Only worth the disk where checkpoints go to S3.
@@ -151,7 +155,8 @@ def with_driver(draft: Draft, manifest_file: Path) -> Draft:
     added = {DRIVER: Path(pack_driver.__file__), pack_driver.MANIFEST: manifest_file}
     if taken := sorted(added.keys() & draft.source.files.keys()):
         raise UserError(f"--pack adds its own {taken[0]} to the source. Rename yours.")
-    source = replace(draft.source, entry_point=DRIVER, files={**draft.source.files, **added})
+    files = {**draft.source.files, **added}
+    source = replace(draft.source, entry_point=DRIVER, starter=None, files=files)
     draft = replace(draft, source=source)
     requests = {each: request_for(draft, each, name=draft.name) for each in draft.requests}
     return replace(draft, requests=requests)

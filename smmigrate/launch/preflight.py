@@ -19,6 +19,7 @@ from smmigrate.launch.checks import (
     role,
     software,
     time_limits,
+    traces,
 )
 from smmigrate.launch.checks.facts import both
 from smmigrate.launch.checks.result import Check
@@ -50,6 +51,7 @@ CHECKS: tuple[Callable[[Aws, Draft], list[Check]], ...] = (
     time_limits.run,
     resume.run,
     software.run,
+    traces.run,
 )
 
 

@@ -49,7 +49,7 @@ def build_request(
         **_distribution(spec, placement),
         "sagemaker_container_log_level": logging.INFO,
         "sagemaker_job_name": name,
-        "sagemaker_program": source.entry_point,
+        "sagemaker_program": source.program,
         "sagemaker_region": region,
         "sagemaker_submit_directory": str(archive_uri(output, launch)),
     }
@@ -80,7 +80,8 @@ def build_request(
             spec, checkpoints or _checkpoints(spec, region, output / launch, spot, run)
         ),
         ProfilerConfig={"DisableProfiler": True},
-        Environment=dict(spec.environment),
+        TensorBoardOutputConfig=spec.sync_traces and {"S3OutputPath": str(output)},
+        Environment={**spec.environment, **source.variables},
         Tags=[{"Key": key, "Value": value} for key, value in spec.tags.items()],
         VpcConfig=vpc and {"Subnets": [*vpc.subnets], "SecurityGroupIds": [*vpc.security_groups]},
     )

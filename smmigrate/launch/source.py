@@ -6,7 +6,7 @@ import re
 import tarfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -27,6 +27,14 @@ class Source:
     # By name in the archive.
     files: Mapping[str, Path]
     warnings: tuple[str, ...] = ()
+    # A file of smmigrate's own that starts the entry point, and the variables that tell it how.
+    starter: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def program(self) -> str:
+        """What the toolkit runs."""
+        return self.starter or self.entry_point
 
 
 def find_source(entry_point: Path, source_dir: Path | None, *, torchrun: bool = False) -> Source:

@@ -93,6 +93,9 @@ class JobSpec:
     volume_gb: int = DEFAULT_VOLUME_GB
     per_region: Mapping[str, Regional] = field(default_factory=dict)
     runs: tuple[Run, ...] = ()
+    # "torch" or "nsys".
+    profile: str | None = None
+    sync_traces: bool = False
 
     @property
     def run_seconds(self) -> int:

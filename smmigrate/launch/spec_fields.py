@@ -34,6 +34,7 @@ ALIASES = {
     "python_version": "py_version",
     "script": "entry_point",
     "security_group_ids": "security_groups",
+    "tensorboard_output_config": "sync_traces",
     "use_spot_instances": "spot",
     "volume_size": "volume_gb",
 }
@@ -211,6 +212,15 @@ def _distribution(node: Node) -> str | None:
     return "torchrun" if values.choice(node, ("torchrun", "none")) == "torchrun" else None
 
 
+def _profile(node: Node) -> str | None:
+    if (found := values.word(node).lower()) not in ("torch", "nsys", "none"):
+        raise node.error(
+            f"{shown(found)} is not a profiler. Write torch, nsys or none. "
+            "For AWS credentials, use --aws-profile."
+        )
+    return None if found == "none" else found
+
+
 def _per_region(node: Node) -> dict[str, Regional]:
     found: dict[str, Regional] = {}
     for name, own in values.entries(node).items():
@@ -249,6 +259,8 @@ READERS: dict[str, Callable[[Node], Any]] = {
     "hyperparameters": hyperparameters,
     "environment": _environment,
     "metrics": _metrics,
+    "profile": _profile,
+    "sync_traces": values.truth,
     "tags": _tags,
     "vpc": _vpc,
     "kms": _kms,

@@ -16,8 +16,10 @@ from pathlib import Path
 import psutil
 
 from smmigrate.aws.clients import Json
+from smmigrate.launch.tracing import SYNCED_FOLDER
 from smmigrate.sandbox import guard
 from smmigrate.sandbox.job_entry import relocated
+from smmigrate.sandbox.job_files import listing
 from smmigrate.sandbox.job_status import PRIVATE
 
 _COPIED = {
@@ -52,9 +54,11 @@ class Container:
         self.model = self.root / "model"
         self.output = self.root / "output" / "data"
         local = job.get("CheckpointConfig", {}).get("LocalPath", "/opt/ml/checkpoints")
-        self.checkpoints = Path(os.path.normpath(self._relocated(local)))
-        if self.root not in self.checkpoints.parents:
-            raise ValueError(f"the sandbox keeps checkpoints under /opt/ml only, not in {local}")
+        self.checkpoints = self._own_folder(local, "checkpoints")
+        synced = job.get("TensorBoardOutputConfig", {})
+        self.traces = self._own_folder(synced.get("LocalPath", SYNCED_FOLDER), "TensorBoard output")
+        if synced:
+            self.traces.mkdir(parents=True, exist_ok=True)
         self._site, self._signs = folder / "site", folder / "signs"
         config = self.root / "input" / "config"
         made = (self.model, self.output, self.checkpoints, config, self._site, self._signs)
@@ -122,6 +126,11 @@ class Container:
                         return True
         return False
 
+    def is_copying_a_trace(self) -> bool:
+        """Whether one in the output has yet to reach the synced folder, where it keeps its time."""
+        written = {it for name, it in listing(self.output).items() if "tensorboard/" in name}
+        return not written <= set(listing(self.traces).values())
+
     def kill(self) -> None:
         """At once and without warning: the toolkit passes no SIGTERM on to the script."""
         if process := self._process:
@@ -145,6 +154,12 @@ class Container:
                     found.update([process, *process.children(recursive=True)])
         self._known = found
         return found
+
+    def _own_folder(self, local: str, what: str) -> Path:
+        path = Path(os.path.normpath(self._relocated(local)))
+        if self.root not in path.parents:
+            raise ValueError(f"the sandbox keeps {what} under /opt/ml only, not in {local}")
+        return path
 
     def _relocated(self, text: str) -> str:
         return os.fsdecode(relocated(os.fsencode(text), str(self.root)))

@@ -21,7 +21,10 @@ class Interruption:
         self._first_change: float | None = None
         self._last_change = 0.0
 
-    def is_due(self, elapsed: float, files: Listing, restored: Listing) -> bool:
+    def is_due(
+        self, elapsed: float, files: Listing, restored: Listing, *, copying: bool = False
+    ) -> bool:
+        """`copying` holds the default one back, since a small job would always lose its trace."""
         if self.seconds is not None:
             return elapsed >= self.seconds
         files = {
@@ -37,6 +40,5 @@ class Interruption:
             self._first_change = elapsed
         # A checkpoint can be many files, so wait for a lull. Some scripts never leave one.
         return (
-            elapsed - self._last_change >= _QUIET_SECONDS
-            or elapsed - self._first_change >= _PATIENCE_SECONDS
-        )
+            elapsed - self._last_change >= _QUIET_SECONDS and not copying
+        ) or elapsed - self._first_change >= _PATIENCE_SECONDS

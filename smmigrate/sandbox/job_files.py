@@ -65,15 +65,13 @@ def listing(folder: Path) -> Listing:
     return found
 
 
-class CheckpointSync:
-    """Down as the job starts; from then on up, deletions included."""
+class FolderSync:
+    """Up while the job runs. Nothing in S3 is deleted."""
 
     def __init__(self, s3: Client, uri: S3Uri, folder: Path) -> None:
         self._s3, self._uri, self._folder = s3, uri, folder
-        _download(s3, uri / "", folder)
-        self.restored = listing(folder)
-        self._synced = dict(self.restored)
-        self._last_seen = self.restored
+        self._last_seen = listing(folder)
+        self._synced = dict(self._last_seen)
 
     def upload(self, *, everything: bool = False) -> None:
         """Send the files that have not changed since the last look, or else `everything`."""
@@ -84,12 +82,24 @@ class CheckpointSync:
                 with contextlib.suppress(FileNotFoundError), (self._folder / name).open("rb") as it:
                     self._s3.call("put_object", **self._place(name), Body=it.read())
                     self._synced[name] = version
-        # The old checkpoint stays until the one that replaces it has arrived.
-        if seen.keys() <= self._synced.keys():
-            for name in self._synced.keys() - seen.keys():
-                self._s3.call("delete_object", **self._place(name))
-                del self._synced[name]
         self._last_seen = seen
 
     def _place(self, name: str) -> Json:
         return {"Bucket": self._uri.bucket, "Key": (self._uri / name).key}
+
+
+class CheckpointSync(FolderSync):
+    """Down as the job starts; from then on up, deletions included."""
+
+    def __init__(self, s3: Client, uri: S3Uri, folder: Path) -> None:
+        _download(s3, uri / "", folder)
+        super().__init__(s3, uri, folder)
+        self.restored = self._last_seen
+
+    def upload(self, *, everything: bool = False) -> None:
+        super().upload(everything=everything)
+        # The old checkpoint stays until the one that replaces it has arrived.
+        if self._last_seen.keys() <= self._synced.keys():
+            for name in self._synced.keys() - self._last_seen.keys():
+                self._s3.call("delete_object", **self._place(name))
+                del self._synced[name]

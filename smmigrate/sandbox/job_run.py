@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from smmigrate.aws.clients import Json
 from smmigrate.aws.s3 import S3Uri
 from smmigrate.errors import UserError
+from smmigrate.launch.tracing import SYNCED_PREFIX
 from smmigrate.sandbox import job_files, job_logs, job_status
 from smmigrate.sandbox.container import Container, is_distributed, new_folder
 from smmigrate.sandbox.dispatch import PYTHON_SETTING, JobKey
@@ -26,6 +27,7 @@ class JobRun:
         self._folder = new_folder()
         self._container: Container | None = None
         self._sync: job_files.CheckpointSync | None = None
+        self._traces: job_files.FolderSync | None = None
         self._interruption: Interruption | None = None
         self._starts = self._lines_logged = 0
         self._next_start = 0.0
@@ -71,6 +73,9 @@ class JobRun:
             job_files.download_channel(self._s3, channel, container.root / "input" / "data")
         if uri := job.get("CheckpointConfig", {}).get("S3Uri"):
             self._sync = job_files.CheckpointSync(self._s3, S3Uri.parse(uri), container.checkpoints)
+        if uri := job.get("TensorBoardOutputConfig", {}).get("S3OutputPath"):
+            place = S3Uri.parse(uri) / self._key.name / SYNCED_PREFIX
+            self._traces = job_files.FolderSync(self._s3, place, container.traces)
 
         armed = self._store.sandbox.accounts[self._key.account].interruptions
         spot = job.get("EnableManagedSpotTraining")
@@ -97,24 +102,26 @@ class JobRun:
 
     def _follow(self, container: Container) -> None:
         self._log(container.new_lines())
-        if self._sync:
-            self._sync.upload()
+        self._upload()
         if self._script_began is None and container.sign("started") is not None:
             self._script_began = time.monotonic()
         if not self._interruption or self._script_began is None:
             return
         elapsed, files = time.monotonic() - self._script_began, container.checkpoints
-        if not self._interruption.is_due(elapsed, job_files.listing(files), self._restored()):
+        copying = self._traces is not None and container.is_copying_a_trace()
+        if not self._interruption.is_due(
+            elapsed, job_files.listing(files), self._restored(), copying=copying
+        ):
             return
         if self._interruption.seconds is None:
             with container.frozen():
                 if container.is_writing_a_checkpoint():
                     return
                 container.kill()
-            if self._sync:
-                self._sync.upload(everything=True)
+            self._upload(everything=True)
         self._shut_down(container)
-        self._say("Interrupted without warning. Only the checkpoints in S3 are kept.")
+        kept = "checkpoints and traces" if self._traces else "checkpoints"
+        self._say(f"Interrupted without warning. Only the {kept} in S3 are kept.")
         self._move("Interrupted")
         self._next_start = time.monotonic() + _RESTART_SECONDS
 
@@ -141,8 +148,7 @@ class JobRun:
             if "ModuleNotFoundError" in (reason or ""):
                 self._say(f"Set {PYTHON_SETTING} to a Python that has the job's packages.")
             self._move("Uploading" if status in ("Completed", "Failed") else "Stopping")
-            if self._sync:
-                self._sync.upload(everything=True)
+            self._upload(everything=True)
             folder = S3Uri.parse(job["OutputDataConfig"]["S3OutputPath"]) / self._key.name
             job_files.upload_archive(self._s3, container.output, folder / "output/output.tar.gz")
             model = folder / "output/model.tar.gz"
@@ -151,6 +157,10 @@ class JobRun:
             ):
                 self._say("The script left nothing in $SM_MODEL_DIR, so there is no model.tar.gz.")
         self._move(status, reason)
+
+    def _upload(self, *, everything: bool = False) -> None:
+        for sync in filter(None, (self._sync, self._traces)):
+            sync.upload(everything=everything)
 
     def _restored(self) -> job_files.Listing:
         return self._sync.restored if self._sync else {}

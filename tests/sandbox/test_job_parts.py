@@ -109,3 +109,8 @@ def test_an_interruption_waits_for_a_new_and_whole_checkpoint():
 def test_an_interruption_comes_even_if_checkpoints_never_pause():
     due = Interruption(None).is_due
     assert [due(second, {"last.pt": (second, 1)}, {}) for second in (0, 4, 5)] == [0, 0, 1]
+
+
+def test_an_interruption_waits_a_while_for_a_trace_to_reach_the_synced_folder():
+    due, files = Interruption(None).is_due, {"last.pt": (1, 1)}
+    assert [due(second, files, {}, copying=True) for second in (0, 4, 5)] == [0, 0, 1]

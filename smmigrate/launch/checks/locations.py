@@ -4,6 +4,7 @@ from itertools import islice
 
 from smmigrate.aws.clients import Aws, Json
 from smmigrate.aws.s3 import S3Uri
+from smmigrate.launch.tracing import SYNCED_PREFIX
 
 PERMISSIONS: tuple[str, ...] = ("s3:ListBucket",)
 
@@ -30,6 +31,12 @@ def output(request: Json) -> S3Uri:
 def checkpoints(request: Json) -> S3Uri | None:
     config = request.get("CheckpointConfig")
     return S3Uri.parse(config["S3Uri"]) if config else None
+
+
+def synced_traces(request: Json) -> S3Uri | None:
+    if not (config := request.get("TensorBoardOutputConfig")):
+        return None
+    return S3Uri.parse(config["S3OutputPath"]) / f"{request['TrainingJobName']}/{SYNCED_PREFIX}/"
 
 
 def first_object(aws: Aws, uri: S3Uri, region: str | None) -> S3Uri | None:

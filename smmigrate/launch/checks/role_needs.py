@@ -40,6 +40,8 @@ def needs(request: Json, region: str, samples: Mapping[S3Uri, S3Uri]) -> Iterato
     if checkpoints := locations.checkpoints(request):
         yield listing(checkpoints / "")
         yield on_object(checkpoints / "*", "s3:GetObject", "s3:PutObject")
+    if traces := locations.synced_traces(request):
+        yield on_object(traces / "*", "s3:PutObject")
     if image := Image.parse(request["AlgorithmSpecification"]["TrainingImage"]):
         yield need(_PULL, f"ecr:{image.region}:{image.registry}:repository/{image.repository}")
         yield need(("ecr:GetAuthorizationToken",), "*")

@@ -1,0 +1,48 @@
+import pytest
+
+from smmigrate.profiling.marks import Marks, marks_in_command
+
+START = "import torch\ntorch.cuda.cudart().cudaProfilerStart()\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("code", "marks"),
+    [
+        (START, Marks(True, False)),
+        ("import torch.cuda.profiler as p\np.start()", Marks(True, False)),
+        ("from torch.cuda import profiler\nwith profiler.profile(): pass", Marks(True, False)),
+        ("from torch import profiler\nprofiler.profile().start()", Marks(False, True)),
+        ("import torch as t\nt.autograd.profiler.emit_nvtx()", Marks(False, True)),
+        (
+            "# cudaProfilerStart()\nprint('cudaProfilerStart')\nprofiler.start()",
+            Marks(False, False),
+        ),
+        ("def broken(:", Marks(False, False)),
+    ],
+)
+def test_what_counts_as_a_mark(tmp_path, code, marks):
+    (tmp_path / "train.py").write_bytes(code.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert marks_in_command(["python", "train.py"]) == marks
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["python", "-u", "src/train.py", "--out", "absent.py"],
+        ["torchrun", "--nproc-per-node", "2", "-m", "src.train"],
+        ["./run.sh"],
+        ["bash", "-c", "X=1 python src/train.py"],
+        ["python", "-c", START],
+    ],
+)
+def test_a_mark_is_found_behind_a_launcher_and_an_import(tmp_path, command):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/train.py").write_text("from engine import fit\n")
+    (tmp_path / "src/engine.py").write_text(START)
+    (tmp_path / "run.sh").write_text("python src/train.py\n")
+    assert marks_in_command(command).range
