@@ -21,7 +21,7 @@ def main():
     args = parser.parse_args()
 
     keras.utils.set_random_seed(0)
-    inputs = np.random.normal(size=(128, FEATURES)).astype("float32")
+    inputs = np.random.normal(size=(256, FEATURES)).astype("float32")
     labels = (inputs @ np.random.normal(size=(FEATURES, CLASSES))).argmax(axis=1)
 
     layers = keras.layers

@@ -14,7 +14,7 @@ def main():
     args = parser.parse_args()
 
     tf.keras.utils.set_random_seed(0)
-    inputs = tf.random.normal((128, FEATURES))
+    inputs = tf.random.normal((256, FEATURES))
     labels = tf.argmax(inputs @ tf.random.normal((FEATURES, CLASSES)), axis=1)
     batches = tf.data.Dataset.from_tensor_slices((inputs, labels)).batch(32)
 

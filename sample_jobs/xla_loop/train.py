@@ -17,7 +17,7 @@ def main():
 
     torch.manual_seed(0)
     device = xm.xla_device()
-    inputs = torch.randn(128, FEATURES)
+    inputs = torch.randn(256, FEATURES)
     labels = (inputs @ torch.randn(FEATURES, CLASSES)).argmax(dim=1)
     model = nn.Sequential(nn.Linear(FEATURES, 32), nn.ReLU(), nn.Linear(32, CLASSES)).to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)

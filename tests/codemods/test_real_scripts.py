@@ -5,6 +5,7 @@ import difflib
 import pytest
 
 from tests.codemods.cases import assert_leaves, manual, rewrite, text, without_profiler_class
+from tests.codemods.training.others.shapes import own_code
 
 
 def public(shared, folder, number):
@@ -20,11 +21,20 @@ def test_the_pytorch_script_gets_torch_profiler(shared):
     assert manual(result) == [("profiler-output", 278)]
 
 
-def test_the_keras_script_is_stripped(shared):
-    result = rewrite(public(shared, "smprof", 2))
+@pytest.mark.parametrize("instrument", [False, True])
+def test_the_keras_script_gets_tensorboards_profiler(shared, instrument):
+    result = rewrite(public(shared, "smprof", 2), instrument=instrument)
     assert "smprof" not in result.source
     assert "torch" not in result.source
-    assert manual(result) == [("no-profiler", 58), ("profiler-output", 70)]
+    lines = own_code(result.source)
+    first = lines.index('with tf.profiler.experimental.Trace("Training"):')
+    assert lines[first + 1 : first + 4] == [
+        "    model.fit(x_train, y_train, epochs=args.epochs, "
+        "callbacks=[_ProfilingTensorBoard(write_graph=False, profile_batch=(3, 5))])",
+        'with tf.profiler.experimental.Trace("Evaluation"):',
+        "    model.evaluate(x_test, y_test)",
+    ]
+    assert manual(result) == [("profiler-output", 70)]
 
 
 @pytest.mark.parametrize(
@@ -37,6 +47,8 @@ def test_the_keras_script_is_stripped(shared):
         (18, "local_iter_num += 1"),
         (21, ")"),
         (23, "running_loss = 0.0"),
+        (25, "train_step(images, labels)"),
+        (26, "train_step(model, optimizer, metrics, batch, rngs)"),
     ],
 )
 def test_a_loop_gets_one_profiler_and_loses_no_line(shared, number, line_above_step):
@@ -53,20 +65,22 @@ def test_a_loop_gets_one_profiler_and_loses_no_line(shared, number, line_above_s
 
 
 @pytest.mark.parametrize(
-    ("number", "why"),
+    ("number", "rule", "profiler"),
     [
-        (19, "profiles already"),
-        (20, "profiles already"),
-        (22, "Hugging Face"),
-        (24, "Lightning"),
-        (25, "TensorFlow"),
-        (26, "JAX"),
+        (25, "tensorflow-profiler", "tf.profiler.experimental.Profile("),
+        (26, "jax-profiler", "jax.profiler.trace("),
     ],
 )
-def test_the_rest_stay_and_say_why(shared, number, why):
+def test_another_framework_gets_its_own_profiler_and_no_torch(shared, number, rule, profiler):
+    result = rewrite(public(shared, "loop", number), instrument=True)
+    assert [finding.rule for finding in result.findings] == [rule]
+    assert result.source.count(profiler) == 1
+    assert "torch" not in result.source
+
+
+@pytest.mark.parametrize("number", [19, 20])
+def test_a_script_that_profiles_already_stays_and_says_so(shared, number):
     source = public(shared, "loop", number)
     assert_leaves(source)
-    result = rewrite(source, instrument=True)
-    assert result.source == source
-    (finding,) = result.findings
-    assert why in finding.message
+    (finding,) = assert_leaves(source, instrument=True).findings
+    assert "profiles already" in finding.message

@@ -14,6 +14,7 @@ from tests.rewrite.trees import run_json
 
 PUBLIC = Path(__file__).resolve().parents[3] / "shared" / "real-code"
 pytestmark = pytest.mark.skipif(not PUBLIC.is_dir(), reason="../shared is absent")
+PROFILERS = (b"torch.profiler.profile(", b"profiler.experimental.Profile(", b"jax.profiler.trace(")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class File:
         return [line[1:] for line in list(diff)[2:] if line[0] == sign]
 
 
-def rewritten(copy, *arguments):
+def rewritten(copy, *arguments, status=1):
     """Every file by its top folder, after a run that leaves a second one nothing to do."""
     shutil.copytree(PUBLIC, copy, copy_function=shutil.copyfile)
     for folder, _, _ in os.walk(copy):
@@ -40,7 +41,7 @@ def rewritten(copy, *arguments):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(copy)
         code, told = run_json(*arguments)
-        assert code == 1
+        assert code == status
         assert not any(file["changed"] for file in run_json(*arguments)[1].values())
     folders = {}
     for path in filter(Path.is_file, PUBLIC.glob("*/*/*")):
@@ -72,6 +73,7 @@ def test_scripts_lose_smprof(folders):
         names = {getattr(node, field, "") for node in nodes for field in ("id", "name", "module")}
         assert names.isdisjoint({"smprof", "smppy"})
         assert (b"torch.profiler.profile(" in file.after) == (b"import torch" in file.before)
+        assert (b"profile_batch=" in file.after) == (b"tf.keras" in file.before)
         assert lines_with(file.before, b".smpraw") & file.to_do
 
 
@@ -99,13 +101,14 @@ def test_images_lose_the_wheel_and_nothing_else(folders):
 
 
 def test_instrumented_loops_get_one_profiler_or_a_reason(tmp_path):
-    loops = rewritten(tmp_path / "copy", "loop", "--instrument")["loop"]
+    loops = rewritten(tmp_path / "copy", "loop", "--instrument", status=0)["loop"]
     assert {file.after == file.before for file in loops} == {True, False}
     for file in loops:
         if file.after == file.before:
             assert file.findings
             continue
-        assert b"import torch" in file.before
-        assert file.after.count(b"torch.profiler.profile(") == 1
+        assert sum(map(file.after.count, PROFILERS)) == 1, file.name
+        assert (b"torch" in file.after) == (b"torch" in file.before)
         assert file.after.count(b"_profiler.step()") == 1
-        assert file.lines("-") == []
+        # A trainer's call gains an argument, and no other line changes.
+        assert len(file.lines("-")) <= (b"Trainer(" in file.before)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# A profiler that fails to write stays marked as running, and would make a later one raise.
+_MAKE_FOLDER = "$os.makedirs(folder, exist_ok=True)\n"
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -35,7 +38,7 @@ JAX = Backend(
     title="jax.profiler",
     range_function="{m}.profiler.TraceAnnotation",
     rank="rank = int(rank or {m}.process_index())",
-    session="with {m}.profiler.trace({folder}):\n{steps}",
+    session=_MAKE_FOLDER + "with {m}.profiler.trace({folder}):\n{steps}",
     step_range='{m}.profiler.StepTraceAnnotation("train", step_num=step)',
     wait="{m}.block_until_ready({m}.live_arrays())",
 )
@@ -67,7 +70,7 @@ XLA = Backend(
     title="torch_xla's profiler",
     range_function="{m}.debug.profiler.Trace",
     rank="rank = int(rank or xr.process_index())",
-    session="xp.start_trace({folder})\ntry:\n{steps}\nfinally:\n    xp.stop_trace()",
+    session=_MAKE_FOLDER + "xp.start_trace({folder})\ntry:\n{steps}\nfinally:\n    xp.stop_trace()",
     # StepTrace would call mark_step(), and so change where graphs are cut.
     step_range='{range}("train", step_num=step, _r=1)',
     wait="xm.wait_device_ops()",

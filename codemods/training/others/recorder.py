@@ -50,6 +50,7 @@ _ADVANCE = "next(self.window, None)"
 _ADVANCE_IN_THREADS = f"""\
 with $contextlib.suppress(ValueError):  # Another thread is in it.
     {_ADVANCE}"""
+_REFUSE = 'raise RuntimeError("a second profiler would crash torch")'
 _UNLESS_KERAS_2 = """\
 if step > {first} and not hasattr({keras}, "ops"):  # Keras 2 marks these itself.
     yield
@@ -170,9 +171,7 @@ class Recorder:
             period = gap + schedule.active
             cycles = f"for first in range({skip}, {skip + period * schedule.repeat}, {period}):\n"
             window = cycles + indented(f"{window}\nyield from range({gap})", 1)
-        busy = backend.is_busy and (
-            f"if {backend.is_busy.format(**names)}:\n    return  # A second profiler would crash."
-        )
+        busy = backend.is_busy and (f"if {backend.is_busy.format(**names)}:\n    {_REFUSE}")
         imports = backend.imports and f"{backend.imports}\n"
         return _joined(imports, *rank_lines(backend, module, options), busy, window)
 

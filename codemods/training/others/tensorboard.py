@@ -25,22 +25,25 @@ _CLASS = '''\
 class $name({keras}.callbacks.TensorBoard):
     """TensorBoard's callback, with a profiler that runs once and cannot stop training."""
 
-    tried = False
     window = None
 
     def __init__(self, *args, profile_batch, **kwargs):
-        can_profile = {keras}.backend.backend() == "tensorflow"  # It raises on torch.
-        super().__init__(*args, profile_batch=profile_batch if can_profile else 0, **kwargs)
+        if {keras}.backend.backend() == "tensorflow":
+            $atexit.unregister(self.stop)
+            $atexit.register(self.stop)
+        else:
+            print("No trace: Keras is not running on TensorFlow.", file=$sys.stderr)
+            profile_batch = 0
+        super().__init__(*args, profile_batch=profile_batch, **kwargs)
 
     def _start_trace(self):
-        if not $name.tried{switch}:
-            $name.tried = self._is_tracing = True
-            self.window = self.record(self._global_train_batch - 1)
-            $atexit.register(self.window.close)
+        if self.window is None{and_switch}:
+            $name.window = self.record(self._global_train_batch - 1)
+            self._is_tracing = True
 
     def _stop_trace(self, batch=None):
         self._is_tracing = False
-        self.window.close()
+        self.stop()
 
     def on_train_batch_begin(self, batch, logs=None):
         super().on_train_batch_begin(batch, logs)
@@ -52,9 +55,11 @@ class $name({keras}.callbacks.TensorBoard):
             next(self.window, None)
         super().on_train_batch_end(batch, logs)
 
-    def on_train_end(self, logs=None):
-        super().on_train_end(logs)
-        if self._should_trace and not $name.tried{switch}:
+    @classmethod
+    def stop(cls):
+        if cls.window:
+            cls.window.close()
+        {otherwise}:
             {too_few}
 
     def record(self, step):
@@ -85,7 +90,8 @@ _PROFILE_BATCH_POSITION = 6
 def class_text(keras: str, options: Options, *, switch: str, logs: bool) -> str:
     text = _CLASS.format(
         keras=keras,
-        switch=switch and f" and {switch}",
+        and_switch=switch and f" and {switch}",
+        otherwise=f"elif {switch}" if switch else "else",
         too_few=TOO_FEW,
         folder=trace_folder(options),
         launched_rank=LAUNCHED_RANK,
