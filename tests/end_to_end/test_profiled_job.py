@@ -47,6 +47,7 @@ def test_a_trace_outlives_an_interruption(training, tmp_path):
 
 @pytest.mark.slow
 def test_each_packed_run_syncs_its_own_trace(training, tmp_path):
+    pytest.importorskip("sagemaker_training", reason="install the sandbox extra")
     (tmp_path / "train.py").write_text(PACKED)
     (tmp_path / "job.yaml").write_text("version: 1\nentry_point: train.py\nsweep: {lr: [1, 2]}\n")
 
