@@ -11,6 +11,7 @@ COMMANDS = {
     "logs": "Print a job's log, from every host and restart.",
     "stop": "Stop jobs, after asking.",
     "download": "Download a job's model, output or checkpoints.",
+    "metrics": "Plot a job's GPU, CPU, memory and disk use, and price its idle GPUs.",
     "cost": "Add up what jobs cost, and what Spot saved.",
     "diagnose": "Say why a job failed or is stuck, and what to do.",
 }

@@ -16,7 +16,7 @@ _EVALUATE_EVERY = 5
 
 def readings(job: Json, metric: str, dimension: str, value: str) -> dict[int, float]:
     """By the start of each minute. A job that was launched here has only what it really logged."""
-    launched = job_status.PRIVATE in job
+    launched = "has_capacity" in job.get(job_status.PRIVATE, {})
     if dimension == "TrainingJobName":
         return _own(job, metric, launched)
     resources = job["ResourceConfig"]
