@@ -1,0 +1,1 @@
+"""A dashboard and alarms for SageMaker training jobs, as one CloudFormation stack."""

@@ -1,0 +1,122 @@
+"""Work out what applying or removing would do to a region's stack, and then do it."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from smmigrate.aws.clients import Client, Json
+from smmigrate.aws.errors import AwsError
+from smmigrate.errors import UserError
+from smmigrate.monitor.cloudwatch import stack as stacks
+from smmigrate.monitor.cloudwatch.settings import Settings
+from smmigrate.monitor.cloudwatch.stack import Say, Stack
+from smmigrate.monitor.cloudwatch.template import SUBSCRIPTION, TOPIC, template
+
+PERMISSIONS: tuple[str, ...] = (
+    "cloudformation:CreateStack",
+    "cloudformation:DeleteStack",
+    "cloudformation:UpdateStack",
+)
+
+# A stack in one of these can only be deleted.
+_SPENT = ("CREATE_FAILED", "ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "DELETE_FAILED")
+_WORKING = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
+
+
+@dataclass(frozen=True)
+class Change:
+    # add, change or delete.
+    action: str
+    resource: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    # create, replace, update, delete or none.
+    action: str
+    stack: Stack | None
+    changes: tuple[Change, ...] = ()
+
+
+def plan_apply(cloudformation: Client, settings: Settings, say: Say) -> Plan:
+    stack, deployed = stacks.find_own(cloudformation, settings.name, say)
+    wanted = template(settings)
+    if stack is None:
+        return Plan("create", None, tuple(_changes({}, wanted)))
+    if TOPIC in deployed["Resources"] and settings.topic_arn == stack.outputs.get("TopicArn", ""):
+        raise UserError("that is the stack's own topic, which this would delete. Drop --topic-arn.")
+    if stack.status in _SPENT:
+        return Plan("replace", stack, tuple(_changes({}, wanted)))
+    if stack.status == "UPDATE_ROLLBACK_FAILED":
+        raise UserError(
+            f"{stack.name} in {cloudformation.region} is stuck in {stack.status}: "
+            f"{stacks.why_it_failed(cloudformation, stack)}. Run `aws cloudformation "
+            "continue-update-rollback` on it, or use --remove, and apply again."
+        )
+    if deployed == wanted and stack.status in _WORKING:
+        return Plan("none", stack)
+    return Plan("update", stack, tuple(_changes(deployed, wanted)))
+
+
+def plan_removal(cloudformation: Client, name: str, say: Say) -> Plan:
+    stack, deployed = stacks.find_own(cloudformation, name, say)
+    return Plan("delete" if stack else "none", stack, tuple(_changes(deployed, {})))
+
+
+def carry_out(cloudformation: Client, plan: Plan, settings: Settings, say: Say) -> Stack | None:
+    """The stack as it is afterwards."""
+    if plan.action == "none":
+        return plan.stack
+    if plan.stack and plan.action in ("delete", "replace"):
+        _delete(cloudformation, plan.stack, say)
+        if plan.action == "delete":
+            return None
+    request: Json = {
+        "TemplateBody": json.dumps(template(settings)),
+        "Capabilities": [] if settings.gpus_per_host else ["CAPABILITY_IAM"],
+        # So that a retry after a lost reply is known for one.
+        "ClientRequestToken": f"smmigrate-{uuid.uuid4()}",
+    }
+    try:
+        if plan.stack and plan.action == "update":
+            reply = cloudformation.call("update_stack", StackName=plan.stack.id, **request)
+        else:
+            request |= {"StackName": settings.name, "Tags": [stacks.TAG]}
+            reply = cloudformation.call("create_stack", **request)
+    except AwsError as error:
+        if "No updates are to be performed" in error.detail:
+            return plan.stack
+        if error.may_have_happened or error.code == "AlreadyExistsException":
+            raise UserError(f"{error} Run the same command again: that is harmless.") from error
+        raise
+    stack = stacks.wait(cloudformation, reply["StackId"], say)
+    if stack is None:
+        raise UserError(f"{settings.name} was deleted while it was being deployed. Apply again.")
+    if stack.status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
+        raise _failure(cloudformation, stack)
+    return stack
+
+
+def _delete(cloudformation: Client, stack: Stack, say: Say) -> None:
+    cloudformation.call("delete_stack", StackName=stack.id)
+    if left := stacks.wait(cloudformation, stack.id, say):
+        raise _failure(cloudformation, left)
+
+
+def _failure(cloudformation: Client, stack: Stack) -> UserError:
+    return UserError(
+        f"{stack.name} in {cloudformation.region} ended in {stack.status}. "
+        f"{stacks.why_it_failed(cloudformation, stack)}. Put that right and run the command again."
+    )
+
+
+def _changes(before: Json, after: Json) -> Iterator[Change]:
+    old, new = before.get("Resources", {}), after.get("Resources", {})
+    for key, resource in (old | new).items():
+        if old.get(key) != new.get(key):
+            action = "add" if key not in old else "delete" if key not in new else "change"
+            kind, properties = resource["Type"], resource.get("Properties", {})
+            name = properties.get("Endpoint", key) if kind == SUBSCRIPTION else key
+            yield Change(action, str(name), kind)

@@ -1,0 +1,77 @@
+"""The CloudFormation template.
+
+It names no resource. CloudFormation makes up each name, so none can take over one that exists.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+import yaml
+
+from smmigrate.aws.clients import Json
+from smmigrate.monitor.cloudwatch import alarms, dashboard, scaling, topic
+from smmigrate.monitor.cloudwatch.settings import Settings
+
+VERSION = 1
+TOPIC = "Topic"
+DASHBOARD = "SageMakerTraining"
+SUBSCRIPTION = "AWS::SNS::Subscription"
+_EMAIL = "Email"
+
+
+def template(settings: Settings) -> Json:
+    target: Json | str = settings.topic_arn or {"Ref": TOPIC}
+    watchers = alarms.resources(settings, target)
+    alarm_ids = [key for key, each in watchers.items() if each["Type"].endswith("::Alarm")]
+    return {
+        "AWSTemplateFormatVersion": "2010-09-09",
+        "Description": "A dashboard and alarms for every SageMaker training job in this region.",
+        "Metadata": {"smmigrate": {"version": VERSION}},
+        "Resources": {
+            **watchers,
+            **({} if settings.topic_arn else _own_topic(settings)),
+            DASHBOARD: dashboard.resource(settings, alarm_ids),
+            **({} if settings.gpus_per_host else scaling.resources()),
+        },
+        "Outputs": {"TopicArn": {"Value": target}, "Dashboard": {"Value": {"Ref": DASHBOARD}}},
+    }
+
+
+def could_have_made(logical_id: str, kind: str) -> bool:
+    if kind == SUBSCRIPTION:
+        return logical_id.startswith(_EMAIL)
+    return bool(template(Settings())["Resources"].get(logical_id, {}).get("Type") == kind)
+
+
+def to_yaml(document: Json) -> str:
+    # Through JSON, since CloudFormation refuses the aliases that a shared value would get.
+    return yaml.dump(json.loads(json.dumps(document)), Dumper=_Dumper, sort_keys=False, width=100)
+
+
+def _own_topic(settings: Settings) -> Json:
+    """Not encrypted: neither service can publish under the key that AWS manages for SNS."""
+    arn = {"Ref": TOPIC}
+    statements = list(topic.statements(arn, {"Ref": "AWS::AccountId"}).values())
+    found: Json = {
+        TOPIC: {"Type": "AWS::SNS::Topic", "Properties": {"DisplayName": "SageMaker training"}},
+        "TopicPolicy": {
+            "Type": "AWS::SNS::TopicPolicy",
+            "Properties": {
+                "Topics": [arn],
+                "PolicyDocument": {"Version": "2012-10-17", "Statement": statements},
+            },
+        },
+    }
+    for email in sorted(settings.emails):
+        # Named after the address, so that adding one does not make the others confirm again.
+        found[_EMAIL + hashlib.sha256(email.encode()).hexdigest()[:12]] = {
+            "Type": SUBSCRIPTION,
+            "Properties": {"TopicArn": arn, "Protocol": "email", "Endpoint": email},
+        }
+    return found
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
