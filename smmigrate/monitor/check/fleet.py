@@ -53,12 +53,13 @@ def hosts_of(reading: Reading, address: str, target: str | None) -> tuple[Host, 
     """`address` names an exporter that does not name itself. Without `target`, labels tell it."""
     by_host: dict[tuple[str, str], list[Sample]] = defaultdict(list)
     by_cluster: dict[str, list[Sample]] = defaultdict(list)
+    own_names = (
+        each.labels.get("Hostname") or each.labels.get("hostname") for each in reading.samples
+    )
+    cluster, name = "", next(filter(None, own_names), address)
     for sample in reading.samples:
-        labels = sample.labels
-        if reading.kind == "exporter":
-            cluster, name = "", labels.get("Hostname") or labels.get("hostname") or address
-        else:
-            cluster, name = labels.get(CLUSTER_LABEL, ""), labels.get(HOST_LABEL, "")
+        if reading.kind == "prometheus":
+            cluster, name = sample.labels.get(CLUSTER_LABEL, ""), sample.labels.get(HOST_LABEL, "")
         by_host[cluster, name].append(sample)
         by_cluster[cluster].append(sample)
     targets = {cluster: target or _target(samples) for cluster, samples in by_cluster.items()}

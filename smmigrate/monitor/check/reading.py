@@ -1,5 +1,6 @@
 """Find out whether a URL is an exporter or a Prometheus, and read it."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,7 +42,14 @@ class Reading:
 
 class _Series(msgspec.Struct):
     metric: dict[str, str]
-    value: tuple[float, float]
+    value: tuple[float, str]
+
+    def sample(self) -> Sample:
+        try:
+            value = float(self.value[1])
+        except ValueError:
+            value = math.nan
+        return Sample(self.metric.get("__name__", ""), self.metric, value)
 
 
 class _Rule(msgspec.Struct):
@@ -90,7 +98,7 @@ def _answer(reply: Reply) -> _Answer | None:
     if reply.status in (401, 403):
         return None
     try:
-        return msgspec.json.decode(reply.body, type=_Answer, strict=False)
+        return msgspec.json.decode(reply.body, type=_Answer)
     except (ValueError, msgspec.MsgspecError, RecursionError):
         return None
 
@@ -106,10 +114,7 @@ def _prometheus(server: Server, path: str, answer: _Answer) -> Reading:
             f"Prometheus at {server.origin} refused the query: {server.quoted(answer.error)}. "
             "Try again, or narrow it with --cluster."
         )
-    samples = tuple(
-        Sample(series.metric.get("__name__", ""), series.metric, series.value[1])
-        for series in answer.data.result
-    )
+    samples = tuple(series.sample() for series in answer.data.result)
     warnings = tuple(map(server.quoted, answer.warnings))
     return Reading("prometheus", samples, rules=_rule_names(server, path), warnings=warnings)
 

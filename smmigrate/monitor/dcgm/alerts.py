@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from smmigrate.errors import UserError
 from smmigrate.monitor.dcgm.metrics import CLUSTER_LABEL, HOST_LABEL, SLURM_JOB_LABEL, Counter
 from smmigrate.monitor.dcgm.metrics_queries import DEVICE, EXPORTER, GPU, HELD_MIB, Scope, over
 
@@ -96,6 +97,9 @@ def rule_groups(target: str, cluster: str, scrape_seconds: int = 30) -> dict[str
 
     It is also an Amazon Managed Prometheus rule groups namespace, and a PrometheusRule's `spec`.
     """
+    if "\ufffd" in cluster:
+        # Prometheus loads such a rule, then fails at each evaluation, however it is escaped.
+        raise UserError("the cluster's name has a garbled character (U+FFFD). Type it again.")
     scope = Scope(target, cluster)
     # A failed scrape makes every series stale at once, which would restart each `for` clock.
     grace = max(120, 3 * scrape_seconds)

@@ -114,7 +114,9 @@ def _field(panel: Panel) -> Json:
         field["custom"] = {"thresholdsStyle": {"mode": "line"}}
     if panel.kind == "bargauge":
         # A lone bar has no name otherwise.
-        field |= {"displayName": "${__series.name}", "decimals": 2}
+        [legend] = panel.queries
+        name = legend.replace("}}", "}").replace("{{", "${__field.labels.")
+        field |= {"displayName": name, "decimals": 2}
     return {**field, "thresholds": {"mode": "absolute", "steps": steps}}
 
 

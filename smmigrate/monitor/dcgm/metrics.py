@@ -25,8 +25,6 @@ HOST_LABEL = "instance"
 SCRAPE_JOB = "dcgm"
 SLURM_JOB_LABEL = "hpc_job"
 EXPORTER_POD = "dcgm-exporter"
-# The exporter's default --xid-count-window-size. A longer scrape interval would miss errors.
-XID_WINDOW_SECONDS = 300
 
 
 class Counter(Enum):

@@ -22,8 +22,9 @@ EXPORTER = f'job=~".*{SCRAPE_JOB}.*"'
 HELD_MIB = 256
 
 _JOB_LABELS = {"ec2": (), "slurm": (SLURM_JOB_LABEL,), "eks": ("namespace", "pod")}
-# What PromQL, Grafana, Go templates or CloudFormation would read as syntax.
-_SYNTAX = "\"'`\\${}[]"
+# What PromQL, Grafana, Go templates or CloudFormation would read as syntax, and the one
+# printable character that PromQL takes for bad UTF-8.
+_SYNTAX = "\"'`\\${}[]\ufffd"
 
 Wrap = Callable[[str], str]
 
@@ -36,7 +37,7 @@ def literal(text: str) -> str:
 def _spelt(character: str) -> str:
     if character.isprintable() and character not in _SYNTAX:
         return character
-    return "".join(f"\\x{byte:02x}" for byte in character.encode())
+    return "".join(f"\\x{byte:02x}" for byte in character.encode(errors="surrogateescape"))
 
 
 def over(function: str, window: str) -> Wrap:
