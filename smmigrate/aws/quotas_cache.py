@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import os
 import re
 import threading
 from collections.abc import Mapping
 
+from smmigrate.files import write_whole
 from smmigrate.home import home
 
 _VERSION = 1
@@ -32,6 +32,5 @@ class QuotaCodes:
             if codes.items() <= known.items():
                 return
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            partial = self._path.with_suffix(f".{os.getpid()}.tmp")
-            partial.write_text(json.dumps({"version": _VERSION, "codes": {**known, **codes}}))
-            partial.replace(self._path)
+            stored = {"version": _VERSION, "codes": {**known, **codes}}
+            write_whole(self._path, json.dumps(stored).encode())

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from smmigrate.aws import placement
 from smmigrate.aws.clients import Aws
 from smmigrate.aws.concurrency import map_concurrently
 from smmigrate.aws.errors import AwsError
+from smmigrate.files import write_whole
 from smmigrate.home import home
 
 _VERSION = 1
@@ -46,9 +46,7 @@ class Ledger:
         asked = dict.fromkeys(keys, time.time()) | self.load()
         with contextlib.suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            partial = self._path.with_suffix(f".{os.getpid()}.tmp")
-            partial.write_text(json.dumps({"version": _VERSION, "asked": asked}))
-            partial.replace(self._path)
+            write_whole(self._path, json.dumps({"version": _VERSION, "asked": asked}).encode())
 
 
 def read_scores(

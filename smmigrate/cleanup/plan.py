@@ -3,7 +3,6 @@
 import bisect
 import json
 import math
-import os
 import re
 import time
 from collections.abc import Iterable, Mapping
@@ -15,6 +14,7 @@ from typing import Any
 from smmigrate.audit.report import Action, Kind, Report
 from smmigrate.cleanup.plan_text import load_json
 from smmigrate.errors import UserError
+from smmigrate.files import write_whole
 
 VERSION = 1
 _HELP = (
@@ -98,13 +98,9 @@ def write_plan(report: Report, path: Path) -> None:
     lines = [f"  {_members({name: value})}," for name, value in head.items()]
     body = ",\n".join(map(_finding_text, findings))
     text = "\n".join(["{", *lines, '  "findings": [', body, "  ]", "}\n"])
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        unfinished.write_text(text, encoding="ascii")
-        unfinished.replace(path)
+        write_whole(path, text.encode("ascii"))
     except OSError as error:
-        if unfinished.is_file():
-            unfinished.unlink()
         raise UserError(
             f"cannot write the plan to {path}: {error.strerror}. Give --plan another path."
         ) from error

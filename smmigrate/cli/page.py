@@ -1,7 +1,5 @@
 """Fill in and write the pages of --html. They have no scripts and nothing to fetch."""
 
-import os
-import shutil
 from pathlib import Path
 
 import jinja2
@@ -9,6 +7,7 @@ import jinja2
 from smmigrate import __version__
 from smmigrate.cli.output import printable, warn
 from smmigrate.errors import UserError
+from smmigrate.files import write_whole
 
 
 def render_page(template: str, **values: object) -> str:
@@ -26,26 +25,12 @@ def render_page(template: str, **values: object) -> str:
 
 def write_page(path: Path, text: str) -> None:
     """An earlier page is replaced whole or not at all."""
-    name, page = printable(str(path)), text.encode()
+    name = printable(str(path))
     try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(page)  # A pipe or a device must not be replaced.
-        else:
-            _replace(Path(os.path.realpath(path)), page)
+        write_whole(path, text.encode())
     except OSError as error:
         raise UserError(
             f"cannot write the page to {name}: {error.strerror or error}. "
             "Give --html a file in a folder that you can write to."
         ) from error
     warn(f"Wrote the page to {name}")
-
-
-def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".smmigrate-{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, draft)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)

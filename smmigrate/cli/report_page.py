@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from smmigrate.cli.output import printable, warn
+from smmigrate.cli.output import printable
 from smmigrate.errors import UserError
-from smmigrate.files import write_whole
 from smmigrate.traces.readers import trace_format
 from smmigrate.traces.sources_names import is_job_output, is_named_as_trace
 
@@ -45,11 +44,6 @@ def _holds_traces(path: Path) -> bool:
 
 
 def save_page(path: Path, page: str) -> None:
-    try:
-        write_whole(path, page.encode())
-    except OSError as error:
-        raise UserError(
-            f"cannot write the page to {path}: {error.strerror or error}. "
-            "Give --html a file in a folder that you can write to."
-        ) from error
-    warn(f"Wrote the page to {printable(str(path))}")
+    from smmigrate.cli.page import write_page
+
+    write_page(path, page)

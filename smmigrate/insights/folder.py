@@ -1,14 +1,13 @@
 """Bring the references in a folder up to date. Each file is replaced whole or not at all."""
 
 import os
-import shutil
 import stat
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from smmigrate.errors import UserError
+from smmigrate.files import replacing
 from smmigrate.insights.blocks import merge
 
 MOST_BYTES = 16 * 2**20
@@ -80,16 +79,10 @@ def _read(path: Path) -> bytes | None:
 def _replace(path: Path, before: bytes | None, after: bytes) -> None:
     if before is not None and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
         raise UserError("it is read-only. Make it writable and run again")
-    draft = path.with_name(f".smmigrate-{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if before is not None:
-                shutil.copymode(path, draft)
-            file.write(after)
-            file.flush()
-            os.fsync(file.fileno())
+    with replacing(path) as file:
+        file.write(after)
+        # The slow part comes first, so that an edit made during it is noticed.
+        file.flush()
+        os.fsync(file.fileno())
         if _read(path) != before:
             raise UserError("it changed after it was read. Run again")
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
