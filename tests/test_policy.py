@@ -11,7 +11,9 @@ from smmigrate.cli.main import main
 from smmigrate.sandbox import hooks
 from smmigrate.sandbox.courses import Courses, Step
 from smmigrate.sandbox.job_status import NO_CAPACITY
+from tests.support.fleet_jobs import Fleet
 from tests.support.launches import stop_time
+from tests.support.reports import archive, trace
 
 NEEDS_NO_PERMISSION = {"sts:GetCallerIdentity"}
 
@@ -162,7 +164,33 @@ def test_fleet_commands(seeded, run_against, tmp_path, monkeypatch, flags, line)
     assert iam.denied == []
 
 
-@pytest.mark.parametrize("command", ["audit", "jobs", "capacity", "quota", "insights"])
+def test_report_and_view(sandbox, run_against):
+    fleet = Fleet(sandbox)
+    job = fleet.job("job-1", "Training", "Completed", output="s3://bucket/out")
+    job["TensorBoardOutputConfig"] = {"S3OutputPath": "s3://bucket/tb"}
+    fleet.put("out/job-1/output/output.tar.gz", archive(("0.json", trace(0, 2))))
+    fleet.put("tb/job-1/tensorboard-output/1.json", trace(1, 2))
+    sources = {
+        "s3://bucket/out/job-1/output/output.tar.gz": [0],
+        "s3://bucket/tb": [1],
+        "--job job-1": [0, 1],
+    }
+    iam = under(sandbox, "report")
+    for source, ranks in sources.items():
+        result = run_against(sandbox, "report", *source.split(), "--format=json")
+        assert (result.exit_code, iam.denied) == (0, []), result.output
+        assert [each["rank"] for each in json.loads(result.stdout)["ranks"]] == ranks
+    assert iam.unused == set()
+
+    sandbox.hooks.remove(iam)
+    iam = under(sandbox, "view")
+    result = run_against(sandbox, "view", "--job", "job-1", "--dry-run")
+    assert (result.exit_code, iam.denied, iam.unused) == (0, [], set()), result.output
+
+
+@pytest.mark.parametrize(
+    "command", ["audit", "jobs", "capacity", "quota", "insights", "report", "view"]
+)
 def test_these_policies_only_read(command):
     verbs = ("Describe", "Get", "List", "Lookup", "Search")
     (statement,) = printed_policy(command)["Statement"]

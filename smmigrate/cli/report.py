@@ -12,8 +12,8 @@ import click
 
 from smmigrate.cli.connection import Connection, connection_options
 from smmigrate.cli.output import format_option, warn
+from smmigrate.cli.report_options import SourceOptions, source_options
 from smmigrate.cli.report_sources import Finder
-from smmigrate.traces.sources import DEFAULT_GIB
 from smmigrate.traces.text_layout import DEFAULT_TOP
 
 _INTERRUPTED = 130
@@ -42,8 +42,7 @@ def _percentage(context: click.Context, option: click.Parameter, text: str | Non
 
 
 @click.command("report")
-@click.argument("locations", metavar="[PATH_OR_S3URI]...", nargs=-1)
-@click.option("--job", metavar="NAME", help="Read the traces of this training job.")
+@source_options
 @click.option(
     "--run",
     metavar="N|all",
@@ -82,27 +81,11 @@ def _percentage(context: click.Context, option: click.Parameter, text: str | Non
     help="Exit with 1 if this is more than PCT percent slower than the baseline.",
 )
 @click.option("--mlflow", is_flag=True, help="Log the figures and the dashboard to MLflow.")
-@click.option(
-    "--max-extract-gib",
-    type=click.IntRange(1),
-    default=DEFAULT_GIB,
-    show_default=True,
-    metavar="N",
-    help="The most that one archive may unpack to, or one S3 location download.",
-)
-@click.option(
-    "--region",
-    "regions",
-    metavar="REGION",
-    multiple=True,
-    help="A region to look for a job in; repeat for more.  [default: every enabled region]",
-)
 @format_option()
 @connection_options
 def command(
     *,
-    locations: Sequence[str],
-    job: str | None,
+    source: SourceOptions,
     run: RunChoice,
     top: int,
     page_path: Path | None,
@@ -111,8 +94,6 @@ def command(
     compare_run: RunChoice,
     fail_over: float | None,
     mlflow: bool,
-    max_extract_gib: int,
-    regions: Sequence[str],
     output_format: str,
     connection: Connection,
 ) -> None:
@@ -126,8 +107,6 @@ def command(
     allows; 2 something could not be read or written; 130 interrupted.
     """
     comparing = bool(baselines) or compare_job is not None
-    if bool(locations) == (job is not None):
-        raise click.UsageError("Give either the traces' paths or S3 URIs, or --job NAME.")
     if baselines and compare_job is not None:
         raise click.UsageError("There is one baseline. Drop --compare or --compare-job.")
     if not comparing and (fail_over is not None or compare_run is not None):
@@ -136,18 +115,18 @@ def command(
         from smmigrate.cli.report_page import check_page_path
 
         page_path = Path(os.path.expanduser(page_path))
-        check_page_path(page_path, (*locations, *baselines))
+        check_page_path(page_path, (*source.locations, *baselines))
     if mlflow:
         from smmigrate.traces.mlflow_run import require_mlflow
 
         require_mlflow()
 
-    finder = Finder(connection, regions, max_extract_gib)
+    finder = Finder(connection, source.regions, source.most_gib)
     wants_page = mlflow or page_path is not None
     try:
         with _importing_quickly():
             from smmigrate.cli import report_flow as flow
-        wanted = flow.Wanted(locations, job, run, "--run")
+        wanted = flow.Wanted(source.locations, source.job, run, "--run")
         result = flow.Result(flow.read(finder, wanted, timelines=wants_page))
         if comparing:
             baseline = flow.read(

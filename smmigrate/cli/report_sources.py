@@ -11,21 +11,19 @@ from smmigrate.cli.connection import Connection
 from smmigrate.cli.output import printable, warn
 from smmigrate.cli.progress import progress_bar
 from smmigrate.errors import UserError
-from smmigrate.traces.sources import DEFAULT_GIB, Problem, Sources, open_sources
+from smmigrate.traces.sources import Problem, Sources, open_sources
 
 if TYPE_CHECKING:
     from smmigrate.aws.clients import Aws
 
 _NONE_THERE = (
     "no trace is there. torch.profiler's end in .pt.trace.json, XProf's in .xplane.pb, and "
-    "Nsight Systems' in .nsys-rep or .sqlite"
+    "Nsight Systems' in .nsys-rep or .sqlite. An archive other than output.tar.gz has to be named"
 )
 
 
 class Finder:
-    def __init__(
-        self, connection: Connection, regions: Sequence[str] = (), most_gib: int = DEFAULT_GIB
-    ) -> None:
+    def __init__(self, connection: Connection, regions: Sequence[str], most_gib: int) -> None:
         self._connection, self._regions, self._most_gib = connection, regions, most_gib
         self._aws: Aws | None = None
 

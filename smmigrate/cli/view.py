@@ -4,7 +4,7 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,17 +12,16 @@ import click
 
 from smmigrate.cli.connection import Connection, connection_options
 from smmigrate.cli.output import format_option, print_text, printable, warn
+from smmigrate.cli.report_options import SourceOptions, source_options
 from smmigrate.cli.report_sources import Finder
 from smmigrate.cli.view_text import as_json, as_text, offer_to_browser
 from smmigrate.errors import Exit, UserError
-from smmigrate.traces.sources import DEFAULT_GIB
 from smmigrate.viewers.choice import VIEWERS, choose, with_chrome_copies
 from smmigrate.viewers.plan import Plan, copy_traces, plan, running
 
 
 @click.command("view")
-@click.argument("locations", metavar="[PATH_OR_S3URI]...", nargs=-1)
-@click.option("--job", metavar="NAME", help="Open the traces of this training job.")
+@source_options
 @click.option(
     "--with",
     "viewer",
@@ -38,34 +37,16 @@ from smmigrate.viewers.plan import Plan, copy_traces, plan, running
 )
 @click.option("--no-browser", is_flag=True, help="Print the address without opening it.")
 @click.option("--dry-run", is_flag=True, help="Say what would be opened, and start nothing.")
-@click.option(
-    "--max-extract-gib",
-    type=click.IntRange(1),
-    default=DEFAULT_GIB,
-    show_default=True,
-    metavar="N",
-    help="The most that one archive may unpack to, or one S3 location download.",
-)
-@click.option(
-    "--region",
-    "regions",
-    metavar="REGION",
-    multiple=True,
-    help="A region to look for a job in; repeat for more.  [default: every enabled region]",
-)
 @format_option()
 @connection_options
 def command(
     *,
-    locations: Sequence[str],
-    job: str | None,
+    source: SourceOptions,
     viewer: str | None,
     only: str | None,
     port: int | None,
     no_browser: bool,
     dry_run: bool,
-    max_extract_gib: int,
-    regions: Sequence[str],
     output_format: str,
     connection: Connection,
 ) -> None:
@@ -78,8 +59,6 @@ def command(
     Exit status: 0 viewed; 2 the viewer is missing or failed, or something could
     not be read.
     """
-    if bool(locations) == (job is not None):
-        raise click.UsageError("Give either the traces' paths or S3 URIs, or --job NAME.")
 
     def announce(planned: Plan, url: str | None) -> None:
         if output_format == "json":
@@ -87,13 +66,13 @@ def command(
         else:
             print_text(as_text(planned, url, dry_run=dry_run))
 
-    finder = Finder(connection, regions, max_extract_gib)
+    finder = Finder(connection, source.regions, source.most_gib)
     with (
         _interruptible(),
         _printable_errors(),
         tempfile.TemporaryDirectory(prefix="smmigrate-", ignore_cleanup_errors=True) as scratch,
     ):
-        with finder.traces(locations, job, every_form=True) as sources:
+        with finder.traces(source.locations, source.job, every_form=True) as sources:
             for warning in sources.warnings:
                 warn(f"Warning: {printable(warning)}")
             for problem in sources.problems:

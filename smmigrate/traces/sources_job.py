@@ -3,6 +3,7 @@
 from smmigrate.aws.clients import Json
 from smmigrate.aws.s3 import S3Uri
 from smmigrate.jobs.artifacts import location
+from smmigrate.launch.tracing import SYNCED_PREFIX
 
 _RUNNING = ("InProgress", "Stopping")
 
@@ -43,4 +44,4 @@ def _synced(job: Json) -> S3Uri | None:
     prefix = job.get("TensorBoardOutputConfig", {}).get("S3OutputPath")
     if not prefix:
         return None
-    return S3Uri.parse(prefix) / f"{job['TrainingJobName']}/tensorboard-output/"
+    return S3Uri.parse(prefix) / f"{job['TrainingJobName']}/{SYNCED_PREFIX}/"
