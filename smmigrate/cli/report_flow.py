@@ -14,6 +14,8 @@ from smmigrate.traces.analysis import Analysis, NothingToReport, analyse
 from smmigrate.traces.compare import Comparison, Gate, compare, gate
 from smmigrate.traces.to_json import report_json
 
+_NO_VERDICT = "--fail-over gives no verdict, as some traces are missing. Give it whole files."
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -70,8 +72,12 @@ def compared(analysis: Analysis, baseline: Analysis, limit_pct: float | None) ->
         problems=tuple(dict.fromkeys(analysis.problems + baseline.problems)),
     )
     comparison = compare(report, before)
+    if limit_pct is None:
+        return Result(both, comparison)
+    if both.problems or analysis.damaged or baseline.damaged:
+        return Result(both, comparison, failures=(_NO_VERDICT,))
     try:
-        return Result(both, comparison, None if limit_pct is None else gate(comparison, limit_pct))
+        return Result(both, comparison, gate(comparison, limit_pct))
     except UserError as error:
         return Result(both, comparison, failures=(str(error),))
 
@@ -91,7 +97,7 @@ def show(result: Result, output_format: str, top: int, connection: Connection) -
 
 
 def published(result: Result, page_path: Path | None, *, mlflow: bool) -> Result:
-    from smmigrate.cli.report_page import save_page
+    from smmigrate.cli.page import write_page
     from smmigrate.traces.mlflow_run import log_report
     from smmigrate.traces.page import render_page
 
@@ -102,7 +108,7 @@ def published(result: Result, page_path: Path | None, *, mlflow: bool) -> Result
     page = render_page(report, analysis.timelines, result.comparison)
     try:
         if page_path:
-            save_page(page_path, page)
+            write_page(page_path, page)
     except UserError as error:
         failures.append(str(error))
     try:

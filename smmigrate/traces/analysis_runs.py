@@ -43,6 +43,12 @@ class Recording:
         found = _WORKER_FILE.search(self.name) or _XPROF_FILE.fullmatch(self.name)
         return "".join(found.groups()) if found else None
 
+    def resumes(self, other: "Recording") -> bool:
+        """Whether the process that recorded `other` went on to record this."""
+        same = (self.worker, self.rank) == (other.worker, other.rank)
+        later = bool(self.steps and other.steps and self.steps[0] > other.steps[1])
+        return same and later and self.start_ns >= other.start_ns
+
 
 # Places in a sequence of recordings.
 Window = tuple[int, ...]

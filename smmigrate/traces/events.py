@@ -88,3 +88,5 @@ class Trace:
     memory: Sequence[MemoryUse] = ()
     # What could not be read, each as a sentence that does not name the file.
     warnings: Sequence[str] = field(default_factory=tuple)
+    # Events are missing or may be wrong, as when the file was cut off. A warning says why.
+    incomplete: bool = False

@@ -63,6 +63,8 @@ class Sources:
     warnings: tuple[str, ...]
     # The locations that could be read and held no trace.
     empty: tuple[str, ...]
+    # The archives that were cut off, and so may have held more.
+    damaged: tuple[str, ...]
 
 
 @contextmanager
@@ -95,6 +97,14 @@ def _stale_exports(files: Sequence[TraceFile]) -> Iterator[str]:
             yield f"{export} is older than its .nsys-rep. If it is an earlier run's, delete it."
 
 
+def _why_no_trace(path: Path) -> str:
+    if not path.stat().st_size:
+        return "it is empty"
+    if is_named_as_trace(path.name) or path.name.lower().endswith((".tar.gz", ".tgz")):
+        return "it is not a trace or an archive, or it is cut off or damaged at its start"
+    return _NO_TRACE
+
+
 class _Search:
     def __init__(
         self,
@@ -111,6 +121,7 @@ class _Search:
         self._problems: list[Problem] = []
         self._warnings: list[str] = []
         self._empty: list[str] = []
+        self._damaged: list[str] = []
 
     def add(self, location: str) -> None:
         self._location = location
@@ -134,6 +145,7 @@ class _Search:
             tuple(dict.fromkeys(self._problems)),
             tuple(dict.fromkeys(self._warnings)),
             tuple(self._empty),
+            tuple(self._damaged),
         )
 
     def _add_local(self, location: str) -> None:
@@ -195,8 +207,8 @@ class _Search:
                 self._files.append(
                     TraceFile(path, found, label, relative, self._location, expected)
                 )
-            else:
-                raise UserError(_NO_TRACE if path.stat().st_size else "it is empty")
+            elif not (named and self._add_archive(path, label)):
+                raise UserError(_why_no_trace(path))
 
     def _add_archive(self, path: Path, label: str) -> bool:
         """False if it is not one."""
@@ -206,6 +218,7 @@ class _Search:
             return False
         extracted = extract_traces(path, self._scratch(), self._most_bytes)
         if extracted.damaged:
+            self._damaged.append(label)
             self._warnings.append(f"{label} is cut off or damaged. It was read up to that point.")
         self._warnings += [
             f"Passed over {name} in {label}: {why}." for name, why in extracted.skipped

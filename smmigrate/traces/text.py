@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from smmigrate.cli.output import styled
 from smmigrate.traces import text_tables as tables
 from smmigrate.traces.analysis_notes import RunSummary
+from smmigrate.traces.findings import why_none
 from smmigrate.traces.report import Report
 from smmigrate.traces.text_layout import DEFAULT_TOP, Layout
 from smmigrate.traces.text_summary import summary
@@ -56,8 +57,7 @@ def report_text(
 
 def _findings(report: Report, layout: Layout) -> Iterator[str]:
     if not report.findings:
-        has_gpu = report.overall.gpu is not None
-        yield "  None." if has_gpu else "  None. There is no GPU work here, which most rules need."
+        yield from layout.paragraph(why_none(report.overall))
     several = len({each.rank for each in report.ranks}) > 1
     for number, finding in enumerate(report.findings, start=1):
         stake = f"{time(finding.at_stake_us)} at stake, {pct(finding.share_pct)} of the traced time"

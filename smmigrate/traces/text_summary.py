@@ -49,6 +49,8 @@ def _host(report: Report) -> Iterator[Line]:
             f"median {time(steps.median_us)}, from {time(steps.min_us)} to {time(steps.max_us)}"
         )
         yield "Steps", f"{steps.count:,}, mean {time(steps.mean_us)}, {spread}"
+        if steps.gpu_us > steps.mean_us:
+            yield "  on the GPU", f"mean {time(steps.gpu_us)}: the host ran ahead of it"
     yield "CPU active", of_trace(overall.cpu_active_us)
     if overall.data_wait_us is not None:
         yield "Data wait", of_trace(overall.data_wait_us)
@@ -111,4 +113,5 @@ def _memory(report: Report) -> Iterator[Line]:
         ),
     }
     if known := [f"{size(peak)} on {where}" for where, peak in highest.items() if peak is not None]:
-        yield "Peak memory", ", ".join(known)
+        at_least = "at least " if any(each.lower_bound for each in peaks) else ""
+        yield "Peak memory", at_least + ", ".join(known)

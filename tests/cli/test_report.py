@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from smmigrate.cli.main import main
-from smmigrate.traces import analysis
+from smmigrate.traces import analysis_files
 from tests.support.children import run_python
 from tests.support.reports import archive, starved_rows, trace, write_files
 from tests.support.traces import write_kineto
@@ -94,6 +94,34 @@ def test_the_gate(report, line, status):
     assert "Against the baseline" in result.stdout
 
 
+@pytest.mark.parametrize("line", ["part --compare old.json", "old.json --compare part"])
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"part": trace()[:-900]},
+        {
+            "part": archive(("0.json", trace(0)), ("1.json", trace(1)), mode="w")[
+                : 512 + len(trace(0)) + 600
+            ]
+        },
+        {"part/0.json": trace(0), "part/w.1.pt.trace.json": b"\0"},
+    ],
+    ids=["trace", "archive", "rank"],
+)
+def test_the_gate_gives_no_verdict_on_a_part_of_a_run(report, line, part):
+    write_files(Path(), part)
+    result = report(f"{line} --fail-over 5 --format json")
+    fields = json.loads(result.stdout)
+    assert (result.exit_code, fields["gate"], fields["comparison"]["basis"]) == (2, None, "step")
+    assert "Error: --fail-over " in result.stderr
+
+
+def test_a_file_is_known_by_its_content(report):
+    write_files(Path(), {"a.json": archive(("t.json", trace())), "b.tgz": archive()[:12]})
+    assert report("a.json").exit_code == 0
+    assert "cut off or damaged at its start" in report("b.tgz").stderr
+
+
 def test_a_baseline_that_is_the_same_traces_is_pointed_out(report):
     assert "the same traces" in report(". --compare new.json --fail-over 5").stderr
 
@@ -128,7 +156,7 @@ def test_an_earlier_page_is_replaced(report):
 def test_an_interruption_leaves_nothing_behind(report, monkeypatch, tmp_path, number):
     write_files(tmp_path, {"a.tgz": archive(("t.json", trace())), "scratch/kept": b""})
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
-    monkeypatch.setattr(analysis, "read_traces", lambda path: signal.raise_signal(number))
+    monkeypatch.setattr(analysis_files, "read_traces", lambda path: signal.raise_signal(number))
     before = signal.signal(
         signal.SIGINT, signal.default_int_handler
     )  # A background job ignores it.

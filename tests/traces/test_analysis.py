@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 from smmigrate.errors import UserError
-from smmigrate.traces import analysis
+from smmigrate.traces import analysis_files
 from smmigrate.traces.analysis import analyse
 from smmigrate.traces.analysis_runs import Recording, find_runs, rank_in_name
 from smmigrate.traces.sources import open_sources
-from tests.support.reports import trace, write_files
+from tests.support.reports import JANUARY_2025_NS, trace, write_files
+from tests.support.traces import annotation, kineto_json, step
 
 HOUR = 3600
 
@@ -88,6 +89,25 @@ def test_repeat_windows_each_keep_their_figures_and_make_no_straggler(read):
     assert "straggler" not in {each.rule for each in result.report.findings}
 
 
+def empty_window(number):
+    """What torch.profiler writes when its active steps begin as the data runs out."""
+    rows = [step(number, 0, 120), annotation("enumerate(DataLoader)#_Iter.__next__", 40, 30)]
+    return kineto_json(rows, baseTimeNanoseconds=JANUARY_2025_NS + 5 * 10**9)
+
+
+def test_an_empty_last_window_is_not_the_latest_run(read):
+    result = read({named("pc_7", 1): trace(), named("pc_7", 2): empty_window(7)})
+    assert (ranks(result), len(result.runs)) == ([(0, named("pc_7", 1))], 1)
+    assert notes(result) == f"Passed over {named('pc_7', 2)}: it opened as the loop ended."
+
+
+@pytest.mark.parametrize(("worker", "number"), [("pc_8", 7), ("pc_7", 2)])
+def test_an_earlier_run_never_stands_in_for_one_that_recorded_nothing(read, worker, number):
+    result = read({named("pc_7", 1): trace(), named(worker, 2): empty_window(number)})
+    assert ranks(result) == [(0, named(worker, 2))]
+    assert "It recorded no work" in notes(result)
+
+
 def test_after_a_restart_the_latest_run_is_shown_and_the_others_can_be(read):
     files = {
         named(f"rank{rank}", run): trace(rank, 2, second=30 * run, slower=1 + run)
@@ -130,17 +150,17 @@ def test_undated_traces_are_placed_by_their_names():
 def test_processes_give_the_same_report_and_a_killed_one_costs_one_file(read, monkeypatch):
     files = {f"{rank}.json": trace(rank, 3) for rank in range(3)}
     expected = read(files, timelines=True)
-    monkeypatch.setattr(analysis, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(analysis_files, "_WORTH_PROCESSES", 0)
     assert read({}, timelines=True) == expected
 
-    parent, real = os.getpid(), analysis.read_traces
+    parent, real = os.getpid(), analysis_files.read_traces
 
     def dying(path):
         if path.name == "1.json" and os.getpid() != parent:
             os.kill(os.getpid(), signal.SIGKILL)
         return real(path)
 
-    monkeypatch.setattr(analysis, "read_traces", dying)
+    monkeypatch.setattr(analysis_files, "read_traces", dying)
     result = read({})
     assert ranks(result) == [(0, "0.json"), (2, "2.json")]
     assert [(each.source, "died twice" in each.reason) for each in result.problems] == [

@@ -5,7 +5,15 @@ from smmigrate.traces.compare import Change, compare, gate
 from smmigrate.traces.events import Device
 from smmigrate.traces.figures import measure
 from smmigrate.traces.report import Rank, build_report
-from tests.support.traces import kernel, make_trace, operator, step, training_rows
+from tests.support.traces import (
+    annotation,
+    kernel,
+    launched,
+    make_trace,
+    operator,
+    step,
+    training_rows,
+)
 
 
 def report(*traces, **fields):
@@ -18,6 +26,26 @@ def steps(*durations, gap=0):
     for number, duration in enumerate(durations):
         rows += [step(number, at, duration), operator("aten::mm", at, 10)]
         at += duration + gap
+    return report(rows)
+
+
+def loop(times, duration=100):
+    return report([annotation("forward", n * duration, duration) for n in range(times)])
+
+
+def running_ahead(*host_times, talk=20):
+    """Each step gives the GPU 80 us of compute, and then a collective."""
+    rows, at = [], 0
+    for n, duration in enumerate(host_times):
+        start = 5 + n * (80 + talk)
+        rows += [
+            step(n, at, duration),
+            *launched("gemm", call_at=at, start=start, duration=80, correlation=2 * n),
+            *launched(
+                "nccl", call_at=at + 2, start=start + 80, duration=talk, correlation=2 * n + 1
+            ),
+        ]
+        at += duration
     return report(rows)
 
 
@@ -59,6 +87,11 @@ def test_kernels_that_come_and_go():
         (steps(100, 100, 400), steps(100, 100, 100), ["Mean step time"]),
         (steps(150, 150, 150), steps(100, 100, 400), ["Median step time"]),
         (steps(100, 100, gap=50), steps(100, 100), ["Step start to next start"]),
+        (loop(4, 120), loop(4), ["Traced time"]),
+        (running_ahead(10, 100, 100, 100, 100), running_ahead(10, 100), []),
+        (running_ahead(100, 100), running_ahead(10, 10), []),
+        (running_ahead(130, 130), running_ahead(10, 10), ["Step or its GPU work"]),
+        (running_ahead(10, 10, talk=60), running_ahead(10, 10), ["Step or its GPU work"]),
     ],
 )
 def test_the_gate(current, baseline, exceeded):
@@ -68,8 +101,11 @@ def test_the_gate(current, baseline, exceeded):
 @pytest.mark.parametrize(
     ("one", "other", "why"),
     [
-        (report(), report(), "no events"),
-        (report([]), report(training_rows()), "no events"),
+        (report(), report(), "no work"),
+        (report([]), report(training_rows()), "no work"),
+        (report([annotation("data", 0, 30)]), loop(8), "no work"),
+        (loop(4), loop(8), "different amounts of work: the count of forward"),
+        (report(training_rows(), incomplete=True), report(training_rows()), "was lost"),
         (report([kernel("k", 0, 0)]), report([kernel("k", 0, 9)]), "Neither"),
         (report([kernel("k", 0, 9)]), report(training_rows()), "has steps"),
         (steps(1000, 1000), report(training_rows()), "has GPU activity"),

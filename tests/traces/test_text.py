@@ -1,18 +1,20 @@
 import re
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from smmigrate.cli.output import columns, printable
 from smmigrate.traces.compare import compare, gate
+from smmigrate.traces.events import MemoryUse
 from smmigrate.traces.figures import measure
 from smmigrate.traces.report import Rank, build_report
 from smmigrate.traces.text import report_text
 from smmigrate.traces.text_layout import distinct_parts, short_kernel
 from smmigrate.traces.text_units import number_ranges, time
 from tests.support.reports import starved_rows
-from tests.support.traces import annotation, kernel, make_trace, step, training_rows
+from tests.support.traces import annotation, kernel, launched, make_trace, step, training_rows
 
 ADD = (
     "void at::native::vectorized_elementwise_kernel<4, at::native::AddFunctor<float>, "
@@ -96,3 +98,13 @@ def test_units():
         "a/1.json",
         "b/1.json",
     ]
+
+
+def test_figures_that_could_mislead_say_so():
+    rows = [step(1, 0, 10), *launched("k", call_at=1, start=5, duration=90, correlation=1)]
+    memory = [MemoryUse(0, np.array([0]), np.array([8]), lower_bound=True)]
+    figures = measure(make_trace([*rows, kernel("k", 995, 10)], memory=memory))
+    text = report_text(build_report([Rank(0, "t.json", figures)]), width=100)
+    assert "None, though the GPU was idle for 90.0% of its span" in text
+    assert ["on the GPU", "mean 90.0 us: the host ran ahead of it"] in section(text, "Summary")
+    assert ["Peak memory", "at least 8 B on a GPU"] in section(text, "Summary")

@@ -12,7 +12,7 @@ from smmigrate.traces.figures.launches import launches
 from smmigrate.traces.figures.model import RankFigures
 from smmigrate.traces.figures.names import HOST_COLLECTIVE, framework
 from smmigrate.traces.figures.nesting import outer_first, outermost
-from smmigrate.traces.figures.ranges import host_ranges
+from smmigrate.traces.figures.ranges import annotation_table, operator_table
 from smmigrate.traces.figures.table import split
 from smmigrate.traces.figures.threads import find_threads
 
@@ -20,8 +20,8 @@ from smmigrate.traces.figures.threads import find_threads
 def measure(trace: Trace) -> RankFigures:
     events = trace.events
     if not len(events):
-        peaks = gpu.peak_memory(trace)
-        return RankFigures(trace.format, framework(trace), 0, 0.0, 0.0, peak_memory=peaks)
+        empty = RankFigures(trace.format, framework(trace), 0, 0.0, 0.0)
+        return replace(empty, peak_memory=gpu.peak_memory(trace), incomplete=trace.incomplete)
     duration = (events.start + events.duration).max() - events.start.min()
     table = split(trace)
     table = replace(
@@ -35,8 +35,6 @@ def measure(trace: Trace) -> RankFigures:
     step_spans = steps.real_steps(table, data_wait)
     devices = gpu.device_figures(trace, work)
     kernel_table = kernels.kernel_table(work, steps.launched_in_steps(step_spans, table))
-    annotations = host_ranges(table.annotations, table, threads)
-    operators = host_ranges(table.operators, table)
     busy = outer if len(outer) else table.annotations[~table.annotations.named(HOST_COLLECTIVE)]
     return RankFigures(
         format=trace.format,
@@ -51,14 +49,15 @@ def measure(trace: Trace) -> RankFigures:
             step_spans, table, data_wait, sync_calls.cover(), collectives.cover()
         ),
         kernels=kernel_table,
-        annotations=tuple(sorted(annotations, key=lambda row: (-row.total_us, row.name))),
-        operators=tuple(sorted(operators, key=lambda row: (-row.self_us, row.name))),
+        annotations=annotation_table(table, threads),
+        operators=operator_table(table),
         launches=launches(table),
         syncs=waits.syncs(sync_calls, outer),
         transfers=kernels.transfers(work),
-        data_wait=waits.data_wait(data_ranges, table),
+        data_wait=waits.data_wait(data_ranges, table, incomplete=trace.incomplete),
         communication=communication(table, devices, collectives),
         peak_memory=gpu.peak_memory(trace),
         precisions=kernels.precisions(kernel_table),
         tensor_cores=kernels.tensor_cores(kernel_table),
+        incomplete=trace.incomplete,
     )

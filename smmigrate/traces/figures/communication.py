@@ -35,9 +35,13 @@ def communication(
         )
     if not len(on_host):
         return None
-    operators = table.operators[~table.operators.named(COMMUNICATION_OPERATOR)]
-    cover = on_host.cover()
-    hidden = cover.overlap(operators.cover() | work.cover(work.compute))
+    operators, cover = table.operators, on_host.cover()
+    talking = operators.named(COMMUNICATION_OPERATOR)
+    on_gpu = work.cover(work.compute)
+    # The operator around a call to a collective computes nothing while that call lasts.
+    calls = operators[talking & ~operators.named(HOST_COLLECTIVE)].cover() | on_gpu
+    computing = cover.overlap(operators[~talking].cover() | calls) - cover.overlap(calls)
+    hidden = computing + cover.overlap(on_gpu)
     return Communication(
         on_host=True,
         count=len(on_host),

@@ -49,6 +49,7 @@ def peak_memory(trace: Trace) -> tuple[PeakMemory, ...]:
             allocated_bytes=int(use.allocated.max()),
             reserved_bytes=None if use.reserved is None else int(use.reserved.max()),
             capacity_bytes=capacity.get(use.device),
+            lower_bound=use.lower_bound,
         )
         for use in trace.memory
         if len(use.allocated)

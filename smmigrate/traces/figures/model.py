@@ -76,7 +76,7 @@ class HostRange:
 
     name: str
     count: int
-    total_us: float  # A range inside another of its name, on its thread, adds nothing.
+    total_us: float  # A sum, but an operator inside another of its name adds nothing.
     self_us: float  # Less the annotations (or operators) inside it.
     gpu_us: float  # The union of the GPU work that it launched.
     kernels: int
@@ -107,13 +107,15 @@ class StepTimes:
     median_us: float
     min_us: float
     max_us: float
+    gpu_us: float  # A mean. Above mean_us, the host ran ahead and this is the truer pace.
 
     @staticmethod
     def of(steps: tuple[Step, ...]) -> "StepTimes | None":
         times = [step.duration_us for step in steps]
         if not times:
             return None
-        return StepTimes(len(times), fmean(times), median(times), min(times), max(times))
+        gpu = fmean(step.gpu_us for step in steps)
+        return StepTimes(len(times), fmean(times), median(times), min(times), max(times), gpu)
 
 
 @dataclass(frozen=True)
@@ -205,6 +207,7 @@ class PeakMemory:
     allocated_bytes: int
     reserved_bytes: int | None
     capacity_bytes: int | None
+    lower_bound: bool = False  # What was held before the trace began is not counted.
 
 
 @dataclass(frozen=True)
@@ -251,6 +254,7 @@ class RankFigures:
     peak_memory: tuple[PeakMemory, ...] = ()
     precisions: tuple[Precision, ...] = ()
     tensor_cores: TensorCores | None = None
+    incomplete: bool = False  # Some of the trace was lost.
 
     @property
     def step_times(self) -> StepTimes | None:
@@ -259,3 +263,10 @@ class RankFigures:
     @property
     def cpu_active_pct(self) -> float | None:
         return percent(self.cpu_active_us, self.duration_us)
+
+
+def holds_work(figures: RankFigures) -> bool:
+    """A window that opens as the loop ends has only the fetch that found no more data."""
+    fetches = figures.data_wait.names if figures.data_wait else ()
+    ranges = any(each.name not in fetches for each in figures.annotations)
+    return bool(figures.steps or figures.gpu or figures.operators or ranges)

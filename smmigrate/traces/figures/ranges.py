@@ -23,7 +23,20 @@ from smmigrate.traces.figures.threads import Threads
 PAIRS_AT_ONCE = 1_000_000
 
 
-def host_ranges(ordered: Spans, table: Table, threads: Threads | None = None) -> list[HostRange]:
+def annotation_table(table: Table, threads: Threads) -> tuple[HostRange, ...]:
+    rows = _host_ranges(table.annotations, table, threads, add_nested=True)
+    return tuple(sorted(rows, key=lambda row: (-row.total_us, row.name)))
+
+
+def operator_table(table: Table) -> tuple[HostRange, ...]:
+    """An operator often calls another overload of itself, which is the same work."""
+    rows = _host_ranges(table.operators, table, None, add_nested=False)
+    return tuple(sorted(rows, key=lambda row: (-row.self_us, row.name)))
+
+
+def _host_ranges(
+    ordered: Spans, table: Table, threads: Threads | None, *, add_nested: bool
+) -> list[HostRange]:
     """Takes outer_first's order. With `threads`, the loop also owns its helpers' launches."""
     if not len(ordered):
         return []
@@ -32,7 +45,8 @@ def host_ranges(ordered: Spans, table: Table, threads: Threads | None = None) ->
     longest = np.zeros(len(names), np.int64)
     np.maximum.at(longest, ordered.name, ordered.duration)
     stretches = _without_recursion(ordered)
-    total = sums(stretches.name, stretches.duration, len(names))
+    summed = ordered if add_nested else stretches
+    total = sums(summed.name, summed.duration, len(names))
     gpu, kernels = _launched(stretches, table, threads)
     return [
         HostRange(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smmigrate.traces.figures.intervals import merge, microseconds, sort_keys
+from smmigrate.traces.figures.intervals import Cover, merge, microseconds, sort_keys
 from smmigrate.traces.figures.model import DataWait, Syncs
 from smmigrate.traces.figures.names import BLOCKING_COPY, DATA_WAIT, SYNC, TF_DATA_WAIT
 from smmigrate.traces.figures.spans import Spans
@@ -48,14 +48,19 @@ def data_ranges(table: Table, threads: Threads) -> Spans:
     return waits(table.annotations) + waits(table.operators)
 
 
-def data_wait(ranges: Spans, table: Table) -> DataWait | None:
+def data_wait(ranges: Spans, table: Table, *, incomplete: bool) -> DataWait | None:
     if not len(ranges):
         return None
-    cover = ranges.cover()
+    cover = known = ranges.cover()
+    active = table.work.active
+    if incomplete and len(table.calls):
+        # After the last GPU work that was kept, the GPU may well have been busy.
+        until = active.end[-1] if len(active.end) else cover.start[0]
+        known = Cover.of(cover.start.clip(max=until), cover.end.clip(max=until))
     return DataWait(
         count=len(cover.start),
         total_us=microseconds(cover.total),
-        stalled_us=microseconds(cover.total - cover.overlap(table.work.active)),
+        stalled_us=microseconds(known.total - known.overlap(active)),
         names=tuple(call.name for call in ranges.calls()),
     )
 

@@ -50,7 +50,8 @@ class Rule:
             return None
         worst_rank, worst = max(found, key=lambda pair: pair[1].at_stake_us)
         at_stake = fmean(symptom.at_stake_us for _, symptom in found)
-        where = f"Rank {worst_rank.rank}: " if len(found) > 1 else ""
+        numbers = tuple(sorted({rank.rank for rank, _ in found}))
+        where = f"Rank {worst_rank.rank}: " if len(numbers) > 1 else ""
         return Finding(
             rule=self.name,
             title=self.title,
@@ -58,7 +59,7 @@ class Rule:
             share_pct=100 * at_stake / fmean(rank.figures.duration_us for rank, _ in found),
             evidence=where + worst.evidence,
             fix=worst.fix,
-            ranks=tuple(sorted({rank.rank for rank, _ in found})),
+            ranks=numbers,
         )
 
 

@@ -11,6 +11,7 @@ from smmigrate import __version__
 from smmigrate.cli.output import count, printable
 from smmigrate.traces import text_units
 from smmigrate.traces.compare import Comparison
+from smmigrate.traces.findings import why_none
 from smmigrate.traces.page import views
 from smmigrate.traces.page.scripts import embed
 from smmigrate.traces.page.timeline import Timeline
@@ -56,6 +57,7 @@ def render_page(
         scripts=embed(scripts, packed),
         version=__version__,
         count=count,
+        why_none=why_none,
         units=text_units,
     )
 

@@ -33,7 +33,8 @@ def rank_cards(figures: RankFigures) -> Iterator[Card]:
         capacity: list[str | Figure] = (
             ["of", ("bytes", peak.capacity_bytes)] if peak.capacity_bytes else []
         )
-        yield _card(title, ("bytes", peak.allocated_bytes), "allocated", *capacity)
+        allocated = "or more allocated" if peak.lower_bound else "allocated"
+        yield _card(title, ("bytes", peak.allocated_bytes), allocated, *capacity)
     yield from _work(figures)
 
 
@@ -77,6 +78,8 @@ def _common(figures: RankFigures | Overall) -> Iterator[Card]:
         yield _card(
             "Mean step", ("time", steps.mean_us), *spread if steps.count > 1 else ["1 step"]
         )
+        if steps.gpu_us > steps.mean_us:
+            yield _card("Mean step on the GPU", ("time", steps.gpu_us), "the host ran ahead of it")
     else:
         yield _card("Traced time", ("time", figures.duration_us), "with no steps marked")
     if gpu := figures.gpu:

@@ -58,6 +58,7 @@ def read(path: Path, batch_bytes: int = BATCH_BYTES) -> list[Trace]:
         devices=kineto_header.devices(scan.header),
         memory=memory.finish(first),
         warnings=warnings,
+        incomplete=_is_incomplete(scan, source),
     )
     return [trace]
 
@@ -88,6 +89,11 @@ def _require_whole_and_empty(path: Path, scan: Scan, source: Unpacked) -> None:
             f"{path} is in Chrome's trace format, but holds no torch.profiler events. "
             "Open it in Perfetto instead."
         )
+
+
+def _is_incomplete(scan: Scan, source: Unpacked) -> bool:
+    unread = scan.too_large or scan.gave_up or scan.cut_short or scan.lost or source.damaged
+    return bool(unread or kineto_header.gpu_recording_stopped_early(scan.header))
 
 
 def _file_warnings(scan: Scan, source: Unpacked) -> Iterator[str]:

@@ -77,7 +77,9 @@ def host_ranges(rows, kind, helpers):
         table[name] = (
             name,
             len(named),
-            len(inside[1]) + len(inside[2]),
+            sum(row.duration for row in named)
+            if kind == Kind.ANNOTATION
+            else len(inside[1]) + len(inside[2]),
             own[name],
             len(ticks(work)),
             len(of_kind(work, Kind.KERNEL)),

@@ -91,7 +91,7 @@ def test_one_device_does_not_hide_the_communication_of_another():
     assert (figures.communication.total_us, figures.communication.overlap_pct) == (10, 0)
 
 
-def test_a_recursive_annotation_counts_once():
+def test_a_recursive_annotation_sums_its_durations_and_owns_its_kernels_once():
     figures = figures_of(
         annotation("layer", 0, 100),
         annotation("layer", 10, 50),
@@ -99,7 +99,7 @@ def test_a_recursive_annotation_counts_once():
         *launched("k", call_at=22, start=200, duration=30, correlation=1),
     )
     layer = by_name(figures.annotations)["layer"]
-    assert (layer.count, layer.total_us, layer.self_us, layer.max_us) == (2, 100, 90, 100)
+    assert (layer.count, layer.total_us, layer.self_us, layer.max_us) == (2, 150, 90, 100)
     assert (layer.gpu_us, layer.kernels) == (30, 1)
 
 
@@ -320,3 +320,25 @@ def test_times_too_far_apart_to_share_a_sort_key():
 )
 def test_framework(name, trace_format, framework):
     assert figures_of(operator(name, 0, 1), format=trace_format).framework == framework
+
+
+def test_an_operator_inside_its_own_overload_adds_no_time():
+    (row,) = figures_of(operator("aten::sum", 0, 100), operator("aten::sum", 5, 90)).operators
+    assert row.total_us == 100
+
+
+def test_the_call_to_a_collective_does_not_hide_it():
+    figures = figures_of(
+        operator("autograd::engine::evaluate_function", 0, 100),
+        operator("c10d::allreduce_", 10, 80),
+        annotation("gloo:all_reduce", 20, 100, thread=2),
+    )
+    assert figures.communication.overlap_us == 10
+
+
+@pytest.mark.parametrize(("kept", "stalled"), [(1, 10), (0, 0)])
+def test_lost_kernels_do_not_make_a_data_wait_a_stall(kept, stalled):
+    rows = [annotation("data", 0, 10), annotation("data", 50, 40), call("cudaLaunchKernel", 10, 1)]
+    trace = make_trace(rows + [kernel("k", 12, 30)] * kept, incomplete=True)
+    wait = measure(trace).data_wait
+    assert (wait.total_us, wait.stalled_us) == (50, stalled)

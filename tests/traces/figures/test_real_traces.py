@@ -15,7 +15,7 @@ FINDINGS = {
     "a100_alexnet_no_steps": [],
     "a100_ddp": ["launch-bound"],
     "a100_event_sync": [],
-    "a100_rank0_of_16": ["exposed-communication"],
+    "a100_rank0_of_16": ["stalled-queue", "exposed-communication"],
     "a100_triton": [],
     "cpu_only": [],
     "graph_launch": [],

@@ -218,3 +218,13 @@ def test_findings_are_ranked_and_name_their_ranks():
     assert (first.rule, first.ranks) == ("no-mixed-precision", (0, 1, 2))
     assert (second.rule, second.ranks, second.at_stake_us) == ("input-bound", (1, 2), 30_000)
     assert second.evidence.startswith("Rank 2: ")
+
+
+def test_a_gpu_that_is_idle_behind_a_full_queue():
+    rows = [
+        row
+        for n in range(60)
+        for row in launched(BF16, call_at=3 * n, start=200 + 1_000 * n, duration=400, correlation=n)
+    ]
+    assert only("stalled-queue", rows).at_stake_us == 59 * 600
+    assert findings(rows, incomplete=True) == ()

@@ -318,10 +318,12 @@ def test_a_gzip_file_cut_short_or_damaged(read):
     half = read(packed[: len(packed) // 2])
     assert total / 4 < len(half.events) < total
     assert "cut short after" in half.warnings[0]
+    assert (half.incomplete, read(packed).incomplete) == (True, False)
     for content, warning in [(packed[:-4], "cut short"), (packed[:-8] + b"\0" * 8, "damaged")]:
         trace = read(content)
         assert len(trace.events) == total
         assert warning in trace.warnings[0]
+        assert trace.incomplete == (warning == "damaged")
 
 
 @pytest.mark.parametrize(
