@@ -9,6 +9,7 @@ from pathlib import Path
 from environments import CHECKOUT
 
 FOLDER = CHECKOUT / ".venv-tools"
+NSIGHT_FOLDER = CHECKOUT / ".venv-nsight"
 # Debian's Prometheus accepts a sigv4 block and then sends unsigned requests.
 CONDA_PACKAGES = ("prometheus=2.34.0", "shellcheck", "kubernetes-helm")
 
@@ -28,14 +29,29 @@ def prepare_tools() -> None:
             sys.stderr.write(f"Tests that need {program} will skip unless it is on PATH: {cause}\n")
 
 
+def prepare_nsys() -> Path | None:
+    """The folder of Nsight Systems' command, which conda-forge has only inside Nsight Compute."""
+    pattern = "nsight-compute-*/host/target-linux-x64/nsys"
+    if not any(NSIGHT_FOLDER.glob(pattern)):
+        try:
+            _conda_create(NSIGHT_FOLDER, "--no-deps", "nsight-compute=2026.1")
+        except Unavailable as cause:
+            sys.stderr.write(f"Tests that need nsys will skip: {cause}\n")
+    return next((found.parent for found in NSIGHT_FOLDER.glob(pattern)), None)
+
+
 def _from_conda() -> None:
+    _conda_create(FOLDER, *CONDA_PACKAGES)
+
+
+def _conda_create(folder: Path, *arguments: str) -> None:
     installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if installer is None:
-        raise Unavailable("it comes with ShellCheck and Helm through micromamba, mamba or conda")
-    sys.stderr.write(f"{FOLDER.name}: install {' '.join(CONDA_PACKAGES)}\n")
-    shutil.rmtree(FOLDER, ignore_errors=True)
+        raise Unavailable(f"installing {' '.join(arguments)} takes micromamba, mamba or conda")
+    sys.stderr.write(f"{folder.name}: install {' '.join(arguments)}\n")
+    shutil.rmtree(folder, ignore_errors=True)
     options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
-    _run([installer, "create", *options, "--prefix", str(FOLDER), *CONDA_PACKAGES], CHECKOUT)
+    _run([installer, "create", *options, "--prefix", str(folder), *arguments], CHECKOUT)
 
 
 def _promtool_from_debian() -> None:
