@@ -45,9 +45,7 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> int:
     metavar="NAME",
     help=f"Labels every metric. For ParallelCluster, its name.  [default: {DEFAULT_CLUSTER}]",
 )
-@click.option(
-    "--region", metavar="REGION", envvar="AWS_REGION", help="[default: your AWS settings']"
-)
+@click.option("--region", metavar="REGION", help="[default: your AWS settings']")
 @click.option(
     "--tag",
     metavar="KEY=VALUE",

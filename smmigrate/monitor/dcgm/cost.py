@@ -96,9 +96,7 @@ def _series(settings: Settings) -> tuple[Series, ...]:
             "and disks)",
             nodes * per_host,
         ),
-        Series(
-            "EFA", f"{nodes:,} nodes x {efa} devices x {per_efa} counters", nodes * efa * per_efa
-        ),
+        Series("EFA", f"{nodes:,} nodes x {efa} EFA x {per_efa} counters", nodes * efa * per_efa),
         Series("Slurm", f"with jobs in {_QUEUES} queues", queued * slurm),
         Series(
             "Agent",

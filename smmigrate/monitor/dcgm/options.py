@@ -1,5 +1,6 @@
 """Check what a user typed, and fill in what an instance type implies."""
 
+import os
 import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -113,7 +114,7 @@ def chosen_region(given: str | None, url: str | None) -> str | None:
     if workspace and region != workspace.region:
         raise UserError(f"the workspace is in {workspace.region}. Give that as --region, or none.")
     try:
-        region = region or session.get_config_variable("region")
+        region = region or os.environ.get("AWS_REGION") or session.get_config_variable("region")
         if not region:
             return None
         partition = session.get_partition_for_region(region)
