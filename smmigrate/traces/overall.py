@@ -82,10 +82,11 @@ def _merged(tables: Iterable[Sequence[Row]], **rules: Callable[..., Any]) -> tup
 
 
 def _straggler(ranks: Sequence[Rank]) -> Straggler | None:
-    """Times are scaled to a common number of steps, since a trace may have been cut short."""
+    """Times are scaled to a common number of steps, since a rank may have recorded fewer."""
     by_rank: dict[int, list[Rank]] = defaultdict(list)
     for rank in ranks:
-        if rank.figures.communication:
+        # One that lost its later collectives would seem to have waited least.
+        if rank.figures.communication and not rank.figures.incomplete:
             by_rank[rank.rank].append(rank)
     if len(by_rank) < 2:
         return None

@@ -135,6 +135,14 @@ def test_a_rank_of_another_run_is_never_the_straggler(read):
     assert "mixes 2 separate runs" in notes(apart)
 
 
+def test_a_rank_that_lost_its_collectives_is_never_the_straggler(read):
+    whole = [trace(rank, 2, steps=9) for rank in (0, 1)]
+    last_collective = whole[1].rindex(b"nccl")
+    result = read({"0.json": whole[0], "1.json": whole[1][:last_collective]})
+    assert [len(each.figures.steps) for each in result.report.ranks] == [9, 9]
+    assert result.report.overall.straggler is None
+
+
 def test_a_script_run_twice_is_not_two_ranks(read):
     result = read({named("pc_9", 1): trace(), named("pc_7", 2): trace(second=20, first_step=50)})
     assert (ranks(result), len(result.runs)) == ([(0, named("pc_7", 2))], 2)
