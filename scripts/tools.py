@@ -11,7 +11,7 @@ from environments import CHECKOUT
 FOLDER = CHECKOUT / ".venv-tools"
 NSIGHT_FOLDER = CHECKOUT / ".venv-nsight"
 # Debian's Prometheus accepts a sigv4 block and then sends unsigned requests.
-CONDA_PACKAGES = ("prometheus=2.34.0", "shellcheck", "kubernetes-helm")
+CONDA_PACKAGES = ("prometheus=2.34.0", "shellcheck")
 
 
 class Unavailable(Exception):
