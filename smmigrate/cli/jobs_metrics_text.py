@@ -15,8 +15,7 @@ from smmigrate.jobs.metrics_reading import Points, Window
 MOST_HOSTS = 16
 _MOST_ERRORS = 5
 _BARS, _PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.:-=+*#"
-# What a row needs beside its bars.
-_MARGINS = 46
+_FEWEST_BARS, _MOST_BARS = 20, 120
 
 
 def render(view: View) -> str:
@@ -24,11 +23,10 @@ def render(view: View) -> str:
     lines = [printable(f"{job.name} in {job.region}: {jobs_text.status(job)}")]
     lines += [f"  {printable(line)}" for line in facts(view)]
     if view.metrics.window:
-        width = min(max(shutil.get_terminal_size((100, 24)).columns - _MARGINS, 20), 120)
-        grid = coarser(view.metrics.window, width)
-        if rows := [*_host_rows(view, grid), *_own_rows(view, grid)]:
+        grid = _fitting_grid(view, view.metrics.window)
+        if plot := _plot(view, grid):
             key = f"A bar is {jobs_text.span(grid.period)}; a blank has no reading."
-            lines += ["", jobs_text.table(rows), "", key]
+            lines += ["", plot, "", key]
     if view.idle:
         lines += ["", "Idle GPUs", jobs_text.table(idle_rows(view.idle), indent="  ")]
     if remarks := notes(view):
@@ -103,6 +101,20 @@ def _size(host: Host) -> str:
         return "unknown hardware"
     gpus = "? GPUs" if host.gpus is None else count(host.gpus, "GPU")
     return f"{'no GPU' if host.gpus == 0 else gpus} and {host.vcpus or '?'} vCPUs"
+
+
+def _fitting_grid(view: View, span: Window) -> Window:
+    """A narrow plot shows how much room the names and figures take."""
+    narrow = coarser(span, _FEWEST_BARS)
+    used = max(map(len, _plot(view, narrow).splitlines()), default=0)
+    spare = shutil.get_terminal_size((100, 24)).columns - used
+    bars = (narrow.end - narrow.start) // narrow.period + spare
+    return coarser(span, min(max(bars, _FEWEST_BARS), _MOST_BARS))
+
+
+def _plot(view: View, grid: Window) -> str:
+    rows = [*_host_rows(view, grid), *_own_rows(view, grid)]
+    return jobs_text.table(rows) if rows else ""
 
 
 def _host_rows(view: View, grid: Window) -> Iterator[list[str]]:

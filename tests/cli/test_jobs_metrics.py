@@ -179,6 +179,17 @@ def test_many_hosts_take_several_calls_and_pages(job, monkeypatch):
     assert "algo-90 " in text and "algo-1 " not in text and "16 of 90 hosts" in text
 
 
+@pytest.mark.parametrize("width", [80, 100, 117])
+def test_the_plot_fits_the_terminal_beside_long_names_and_figures(job, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    name = "validation:cross_entropy_per_token"
+    job.add(AlgorithmSpecification={"MetricDefinitions": [{"Name": name, "Regex": "(.)"}]})
+    job.report(GPU, 80)
+    job.report(name, 1.2345e-7, host=None)
+    plot = [line for line in job.run().stdout.splitlines() if "|" in line]
+    assert len(plot) == 2 and max(map(len, plot)) <= width
+
+
 def test_a_huge_job_is_read_at_a_longer_period():
     now = datetime.now(timezone.utc)
     span = metrics_reading.window(now - timedelta(days=14), now, now, series=6 * 256)
