@@ -75,6 +75,11 @@ def command(
 
     if apply and remove:
         raise click.UsageError("Give --apply or --remove, not both.")
+    if remove and emails:
+        raise click.UsageError(
+            "--remove deletes the whole stack, not an address. Drop --email to do that. To drop "
+            "an address, use --apply with the ones to keep."
+        )
     settings = Settings(emails=tuple(dict.fromkeys(each.strip() for each in emails)), **chosen)
     as_json = output_format == "json"
     if not (apply or remove):

@@ -72,6 +72,8 @@ def change_stacks(
         else:
             try:
                 stack = deploy.carry_out(clients[region], plan, settings, _say)
+                if plan.action == "update" and stack is plan.stack:
+                    result = "unchanged"
             except UserError as failure:
                 stack, result, error = None, "failed", str(failure)
                 _say(f"Error: {error}")

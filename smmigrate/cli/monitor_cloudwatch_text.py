@@ -9,8 +9,9 @@ from smmigrate.monitor.cloudwatch.settings import Settings
 from smmigrate.monitor.cloudwatch.template import SUBSCRIPTION, TOPIC
 
 TOPIC_NOT_CHECKED = (
-    "The topic's policy, and its key if it has one, must admit CloudWatch and EventBridge, or "
-    "notifications are dropped in silence. --apply checks that."
+    "The topic must be in the stack's account and region. Its policy, and its key if it has one, "
+    "must admit CloudWatch and EventBridge, or notifications are dropped in silence. "
+    "--apply checks that."
 )
 _OUTCOMES = {
     "unchanged": "already up to date",

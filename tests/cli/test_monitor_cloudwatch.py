@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from smmigrate.cli.main import main
 from smmigrate.monitor.cloudwatch import stack as stacks
+from smmigrate.monitor.cloudwatch.template import to_yaml
 from smmigrate.monitor.cloudwatch.topic import statements
 from smmigrate.sandbox import hooks
 from smmigrate.sandbox.state import ACCOUNT
@@ -89,16 +90,54 @@ def test_a_strangers_stack_of_the_same_name_is_left_alone(cloud, action):
     assert "did not make it" in cloud.refused(action)
 
 
-@pytest.mark.parametrize("action", ["--apply", "--remove"])
+def answer_in_yaml(cloud):
+    text = to_yaml(cloud.record["Template"]) + "Conditions: {A: !Equals [a, b]}"
+    cloud.sandbox.hooks.append(hooks.on("*:GetTemplate", lambda *_: {"TemplateBody": text}))
+
+
 @pytest.mark.parametrize("in_yaml", [False, True])
-def test_so_is_its_own_stack_once_someone_has_added_to_it(cloud, action, in_yaml):
+@pytest.mark.parametrize(
+    ("key", "resource"),
+    [
+        ("Data", {"Type": "AWS::S3::Bucket"}),
+        ("EmailOnCall", {"Type": "AWS::SNS::Subscription"}),
+        ("Topic", {"Type": "AWS::SNS::Topic", "Properties": {"TopicName": "on-call"}}),
+        ("Topic", {"Type": "AWS::SNS::Topic", "DeletionPolicy": "Delete"}),
+        ("FailedJob", {"Type": "AWS::Events::Rule", "Properties": {"Name": "theirs"}}),
+    ],
+)
+def test_so_is_its_own_stack_once_someone_has_added_to_it(cloud, in_yaml, key, resource):
     cloud.done("--apply")
+    cloud.record["Template"]["Resources"][key] = resource
     if in_yaml:
-        cloud.sandbox.hooks.append(
-            hooks.on("*:GetTemplate", lambda *_: {"TemplateBody": "A: !Ref B"})
-        )
-    cloud.record["Template"]["Resources"]["Data"] = {"Type": "AWS::S3::Bucket"}
-    assert "also holds Data" in cloud.refused(action)
+        answer_in_yaml(cloud)
+    assert f"also holds {key}," in cloud.refused("--apply")
+    assert f"also holds {key}," in cloud.refused("--remove")
+
+
+def test_what_a_failed_update_left_in_the_stack_counts_too(cloud):
+    cloud.done("--apply")
+    left = {"LogicalResourceId": "Data", "ResourceType": "AWS::S3::Bucket"}
+    cloud.sandbox.hooks.append(
+        hooks.on("*:ListStackResources", lambda *_: {"StackResourceSummaries": [left]})
+    )
+    left["ResourceStatus"] = "DELETE_FAILED"
+    assert "also holds Data" in cloud.refused("--remove")
+    left["ResourceStatus"] = "DELETE_COMPLETE"
+    assert cloud.done("--remove")["result"] == "deleted"
+
+
+def test_a_template_that_was_only_put_in_yaml_is_still_its_own(cloud):
+    cloud.done("--apply", "--email", "a@b.co")
+    answer_in_yaml(cloud)
+    assert cloud.done("--apply", "--email", "a@b.co")["result"] == "unchanged"
+    assert cloud.done("--remove")["result"] == "deleted"
+
+
+def test_a_template_that_cannot_be_read_proves_nothing(cloud):
+    cloud.done("--apply")
+    cloud.sandbox.hooks.append(hooks.on("*:GetTemplate", lambda *_: {"TemplateBody": "a: ["}))
+    assert "cannot read it" in cloud.refused("--remove")
 
 
 @pytest.mark.parametrize(
@@ -184,6 +223,8 @@ def test_a_topic_that_would_drop_notifications_is_refused(cloud):
     # The default policy admits alarms.
     assert "events.amazonaws.com" in error and "cloudwatch.amazonaws.com" not in error
     assert "own region" in cloud.refused("--apply", "--topic-arn", arn, "--region", "eu-west-1")
+    theirs = arn.replace(ACCOUNT, "999988887777")
+    assert "only through a role" in cloud.refused("--apply", "--topic-arn", theirs)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from smmigrate.aws.clients import Json
 from smmigrate.jobs.metrics_reading import NAMESPACE
 from smmigrate.monitor.cloudwatch import scaling
-from smmigrate.monitor.cloudwatch.settings import PERIOD_MINUTES, Settings
+from smmigrate.monitor.cloudwatch.settings import FUNCTION, PERIOD_MINUTES, Settings
 
 # Periods in which a reading may be late or lost without keeping an alarm from firing.
 _SLACK = 2
@@ -109,7 +109,7 @@ def _scaler_fails(topic: Json | str) -> Json:
         Threshold=0,
         Namespace="AWS/Lambda",
         MetricName="Errors",
-        Dimensions=[{"Name": "FunctionName", "Value": {"Ref": "Scaler"}}],
+        Dimensions=[{"Name": "FunctionName", "Value": {"Ref": FUNCTION}}],
         Statistic="Sum",
         Period=PERIOD_MINUTES * 60,
     )

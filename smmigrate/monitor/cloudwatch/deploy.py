@@ -66,7 +66,7 @@ def plan_removal(cloudformation: Client, name: str, say: Say) -> Plan:
 
 
 def carry_out(cloudformation: Client, plan: Plan, settings: Settings, say: Say) -> Stack | None:
-    """The stack as it is afterwards."""
+    """The stack as it is afterwards: the plan's own, if there was nothing to change."""
     if plan.action == "none":
         return plan.stack
     if plan.stack and plan.action in ("delete", "replace"):

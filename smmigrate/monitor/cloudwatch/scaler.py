@@ -26,8 +26,9 @@ def handler(_event: object, _context: object) -> None:
     cloudwatch = boto3.client("cloudwatch", config=config)
     sagemaker = boto3.client("sagemaker", config=config)
     gpus_by_type = json.loads(os.environ["GPUS_BY_TYPE"])
-    data, problems = [], []
-    for name, readings in latest_readings(cloudwatch).items():
+    jobs, problems = latest_readings(cloudwatch)
+    data = []
+    for name, readings in jobs.items():
         try:
             job = sagemaker.describe_training_job(TrainingJobName=name)
         except ClientError as error:
@@ -53,8 +54,8 @@ def handler(_event: object, _context: object) -> None:
         raise RuntimeError(" ".join(problems))
 
 
-def latest_readings(cloudwatch: Any) -> dict[str, list[tuple[str, str, float]]]:
-    """By job: each host, metric and mean over the last whole period."""
+def latest_readings(cloudwatch: Any) -> tuple[dict[str, list[tuple[str, str, float]]], list[str]]:
+    """By job, each host, metric and mean over the last whole period. Then what was withheld."""
     metrics = [
         metric
         for name in (USE, MEMORY)
@@ -65,7 +66,7 @@ def latest_readings(cloudwatch: Any) -> dict[str, list[tuple[str, str, float]]]:
         if [each["Name"] for each in metric["Dimensions"]] == ["Host"]
     ]
     end = int(time.time()) // 60 * 60 - 60  # The last minute may not have arrived.
-    jobs = defaultdict(list)
+    jobs, problems = defaultdict(list), []
     for batch in batches(metrics):
         queries = [
             {"Id": f"m{n}", "MetricStat": {"Metric": each, "Period": PERIOD, "Stat": "Average"}}
@@ -77,9 +78,12 @@ def latest_readings(cloudwatch: Any) -> dict[str, list[tuple[str, str, float]]]:
             for result in page["MetricDataResults"]:
                 metric = batch[int(result["Id"][1:])]
                 host = metric["Dimensions"][0]["Value"]
+                # These come in a reply that succeeds, and would pass for a host that has gone.
+                if result.get("StatusCode") in ("InternalError", "Forbidden"):
+                    problems.append(f"{host}: {result['StatusCode']} from CloudWatch.")
                 for value in result["Values"][:1]:
                     jobs[host.partition("/")[0]].append((host, metric["MetricName"], value))
-    return jobs
+    return jobs, problems
 
 
 def gpu_counts(resources: dict[str, Any], gpus_by_type: dict[str, int]) -> list[int]:

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from smmigrate.aws.clients import Json
 from smmigrate.aws.gpus import instances
-from smmigrate.monitor.cloudwatch.settings import PERIOD_MINUTES
+from smmigrate.monitor.cloudwatch.settings import FUNCTION, LOGS, PERIOD_MINUTES, ROLE
 
 # As Fn::Sub takes it. Each stack has its own, so that two do not mix their readings.
 NAMESPACE = "smmigrate/${AWS::StackName}"
@@ -14,16 +14,16 @@ _LOG_DAYS = 14
 
 def resources() -> Json:
     table = {each.name: each.gpus for each in instances() if each.gpus}
-    function = {"Fn::GetAtt": ["Scaler", "Arn"]}
+    function = {"Fn::GetAtt": [FUNCTION, "Arn"]}
     return {
-        "ScalerLogs": {
+        LOGS: {
             "Type": "AWS::Logs::LogGroup",
             "DeletionPolicy": "Delete",
             "UpdateReplacePolicy": "Delete",
             "Properties": {"RetentionInDays": _LOG_DAYS},
         },
-        "ScalerRole": {"Type": "AWS::IAM::Role", "Properties": _role()},
-        "Scaler": {
+        ROLE: {"Type": "AWS::IAM::Role", "Properties": _role()},
+        FUNCTION: {
             "Type": "AWS::Lambda::Function",
             "Properties": {
                 "Description": "Divides each training host's GPU readings by its number of GPUs.",
@@ -31,8 +31,8 @@ def resources() -> Json:
                 "Handler": "index.handler",
                 "MemorySize": 256,
                 "Timeout": 240,
-                "Role": {"Fn::GetAtt": ["ScalerRole", "Arn"]},
-                "LoggingConfig": {"LogGroup": {"Ref": "ScalerLogs"}},
+                "Role": {"Fn::GetAtt": [ROLE, "Arn"]},
+                "LoggingConfig": {"LogGroup": {"Ref": LOGS}},
                 "Environment": {
                     "Variables": {
                         "NAMESPACE": {"Fn::Sub": NAMESPACE},
@@ -57,7 +57,7 @@ def resources() -> Json:
             "Type": "AWS::Lambda::Permission",
             "Properties": {
                 "Action": "lambda:InvokeFunction",
-                "FunctionName": {"Ref": "Scaler"},
+                "FunctionName": {"Ref": FUNCTION},
                 "Principal": "events.amazonaws.com",
                 "SourceArn": {"Fn::GetAtt": ["ScalerSchedule", "Arn"]},
             },
@@ -77,7 +77,7 @@ def _role() -> Json:
         {"Action": ["sagemaker:DescribeTrainingJob"], "Resource": {"Fn::Sub": jobs}},
         {
             "Action": ["logs:CreateLogStream", "logs:PutLogEvents"],
-            "Resource": {"Fn::GetAtt": ["ScalerLogs", "Arn"]},
+            "Resource": {"Fn::GetAtt": [LOGS, "Arn"]},
         },
     ]
     trust = {"Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}

@@ -7,6 +7,9 @@ from smmigrate.errors import UserError
 from smmigrate.jobs.metrics_limits import IDLE_PERCENT
 
 PERIOD_MINUTES = 5
+# CloudFormation puts these in the names that it makes up, and `policy monitor` goes by them.
+# Past 24 letters, a long stack name would cut them short.
+FUNCTION, ROLE, LOGS = "SmmigrateScaler", "SmmigrateScalerRole", "SmmigrateScalerLogs"
 # More would take the template past the size that CloudFormation takes without a bucket.
 _MOST_EMAILS = 50
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,127}")

@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import monotonic, sleep
 
+import yaml
+
 from smmigrate.aws.clients import Client, Json
 from smmigrate.aws.errors import AwsError
 from smmigrate.errors import UserError
-from smmigrate.monitor.cloudwatch.template import could_have_made
+from smmigrate.monitor.cloudwatch.template import not_made_here
 
 PERMISSIONS: tuple[str, ...] = (
     "cloudformation:DescribeStackEvents",
@@ -67,8 +69,7 @@ def find_own(cloudformation: Client, name: str, say: Say) -> tuple[Stack | None,
     if stack is None:
         return None, {}
     deployed = _deployed(cloudformation, stack)
-    held = deployed["Resources"].items()
-    if added := [key for key, each in held if not could_have_made(key, each["Type"])]:
+    if added := list(not_made_here(_held(cloudformation, stack, deployed))):
         raise UserError(
             f"the stack {name} in {cloudformation.region} also holds {', '.join(added)}, which "
             "smmigrate did not make and would delete. Change or delete it with CloudFormation."
@@ -78,13 +79,29 @@ def find_own(cloudformation: Client, name: str, say: Say) -> tuple[Stack | None,
 
 def _deployed(cloudformation: Client, stack: Stack) -> Json:
     body = cloudformation.call("get_template", StackName=stack.id)["TemplateBody"]
-    if isinstance(body, dict):  # botocore parses JSON, which is what was sent.
-        return dict(json.loads(json.dumps(body)))
-    # Someone has rewritten it in YAML, so only its resources' types are known.
-    held = cloudformation.items(
+    if isinstance(body, str):  # botocore parses JSON, so someone has rewritten it in YAML.
+        try:
+            # This loader passes over tags such as !Ref.
+            body = yaml.load(body, yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise UserError(
+                f"the template of {stack.name} in {cloudformation.region} was changed by hand, "
+                "and smmigrate cannot read it. Change or delete the stack with CloudFormation."
+            ) from error
+    return dict(json.loads(json.dumps(body)))
+
+
+def _held(cloudformation: Client, stack: Stack, deployed: Json) -> Json:
+    """A failed update or clean-up can leave a stack with more than its template says."""
+    listed = cloudformation.items(
         "list_stack_resources", "StackResourceSummaries", StackName=stack.id
     )
-    return {"Resources": {e["LogicalResourceId"]: {"Type": e["ResourceType"]} for e in held}}
+    left = {
+        each["LogicalResourceId"]: {"Type": each["ResourceType"]}
+        for each in listed
+        if each.get("ResourceStatus") != "DELETE_COMPLETE"
+    }
+    return {**left, **deployed["Resources"]}
 
 
 def wait(cloudformation: Client, stack_id: str, say: Say) -> Stack | None:

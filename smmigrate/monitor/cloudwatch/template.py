@@ -5,6 +5,8 @@ It names no resource. CloudFormation makes up each name, so none can take over o
 
 import hashlib
 import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -17,7 +19,7 @@ VERSION = 1
 TOPIC = "Topic"
 DASHBOARD = "SageMakerTraining"
 SUBSCRIPTION = "AWS::SNS::Subscription"
-_EMAIL = "Email"
+_EMAIL = re.compile("Email[0-9a-f]{12}")
 
 
 def template(settings: Settings) -> Json:
@@ -38,10 +40,17 @@ def template(settings: Settings) -> Json:
     }
 
 
-def could_have_made(logical_id: str, kind: str) -> bool:
-    if kind == SUBSCRIPTION:
-        return logical_id.startswith(_EMAIL)
-    return bool(template(Settings())["Resources"].get(logical_id, {}).get("Type") == kind)
+def not_made_here(resources: Json) -> Iterator[str]:
+    """The logical IDs of what someone has added to a stack, or imported in place of its own."""
+    own = template(Settings())["Resources"]
+    for key, resource in resources.items():
+        kind = resource["Type"]
+        model = {"Type": SUBSCRIPTION} if _EMAIL.fullmatch(key) else own.get(key, {})
+        named = {"Name", f"{kind.rpartition(':')[2]}Name"} & set(resource.get("Properties", ()))
+        # An import needs a DeletionPolicy.
+        imported = resource.get("DeletionPolicy") not in (None, model.get("DeletionPolicy"))
+        if kind != model.get("Type") or named or imported:
+            yield key
 
 
 def to_yaml(document: Json) -> str:
@@ -65,7 +74,7 @@ def _own_topic(settings: Settings) -> Json:
     }
     for email in sorted(settings.emails):
         # Named after the address, so that adding one does not make the others confirm again.
-        found[_EMAIL + hashlib.sha256(email.encode()).hexdigest()[:12]] = {
+        found["Email" + hashlib.sha256(email.encode()).hexdigest()[:12]] = {
             "Type": SUBSCRIPTION,
             "Properties": {"TopicArn": arn, "Protocol": "email", "Endpoint": email},
         }

@@ -33,7 +33,12 @@ def statements(topic: Json | str, account: Json | str) -> dict[str, Json]:
 
 def check_topic(aws: Aws, arn: str, account: str) -> list[str]:
     """Raises if a notification cannot arrive. Returns what it could not be sure of."""
-    region = arn.split(":")[3]
+    region, owner = arn.split(":")[3:5]
+    if owner != account:
+        raise UserError(
+            f"the topic is in account {owner}, not {account}, and EventBridge reaches another "
+            "account's topic only through a role. Give one in this account, or drop --topic-arn."
+        )
     try:
         topic = aws.client("sns", region).call("get_topic_attributes", TopicArn=arn)["Attributes"]
     except AwsError as error:

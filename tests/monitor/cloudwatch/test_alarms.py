@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from smmigrate.aws.errors import iam_action
-from smmigrate.monitor.cloudwatch.settings import Settings
+from smmigrate.monitor.cloudwatch.settings import FUNCTION, ROLE, Settings
 from smmigrate.monitor.cloudwatch.template import template
 from smmigrate.sandbox import hooks
 from smmigrate.sandbox.seed import readings as invented
@@ -28,7 +28,7 @@ class Account:
         self.sandbox, self.resources = sandbox, template(Settings())["Resources"]
         # What each host reports now, and for each period so far all that CloudWatch got.
         self.reporting, self.periods = {}, []
-        function = self.resources["Scaler"]["Properties"]
+        function = self.resources[FUNCTION]["Properties"]
         for name, value in function["Environment"]["Variables"].items():
             monkeypatch.setenv(name, value if isinstance(value, str) else value["Fn::Sub"])
         self.module = {}
@@ -145,12 +145,27 @@ def test_an_unknown_type_fails_the_function_after_the_others_are_published(accou
     assert account.periods[0][OWN, MEMORY] == {"known/algo-1": 50}
 
 
+@pytest.mark.parametrize("status", ["InternalError", "Forbidden"])
+def test_a_withheld_reading_fails_the_function_after_the_others_are_published(account, status):
+    def withhold(call, proceed):
+        reply = proceed()
+        reply["MetricDataResults"][0].update(StatusCode=status, Values=[], Timestamps=[])
+        return reply
+
+    account.start("unread", ONE, **{USE: 0})
+    account.start("read", ONE, **{USE: 40})
+    account.sandbox.hooks.append(hooks.on("*:GetMetricData", withhold))
+    with pytest.raises(RuntimeError, match=f"unread/algo-1: {status}"):
+        account.wait(5)
+    assert account.periods[0][OWN, USE] == {"read/algo-1": 40}
+
+
 def test_a_large_cluster_is_read_in_batches_with_just_the_roles_permissions(account):
     account.start("large", EIGHT)
     account.reporting = {f"large/algo-{n}": {USE: 8, MEMORY: 8} for n in range(300)}
     account.sandbox.hooks.insert(0, log := hooks.CallLog())
     account.wait(5)
     assert len(account.periods[0][OWN, USE]) == len(account.periods[0][OWN, MEMORY]) == 300
-    policy = account.resources["ScalerRole"]["Properties"]["Policies"][0]["PolicyDocument"]
+    policy = account.resources[ROLE]["Properties"]["Policies"][0]["PolicyDocument"]
     allowed = {a for each in policy["Statement"] for a in each["Action"] if "logs:" not in a}
     assert {iam_action(call.service, call.operation) for call in log.calls} == allowed

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from moto.events.models import EventPattern
 
 from smmigrate.cli.main import main
-from smmigrate.monitor.cloudwatch.settings import Settings
+from smmigrate.monitor.cloudwatch.settings import FUNCTION, Settings
 from smmigrate.monitor.cloudwatch.template import template
 from tests.support.tools import tool
 
@@ -57,6 +57,7 @@ def test_yaml_and_json_hold_the_same_template_and_an_address_stays_text():
         (["--idle-minutes", "12"], "multiple of 5"),
         (["--idle-minutes", "180"], "10<=x<=120"),
         (["--apply", "--remove"], "not both"),
+        (["--remove", "--email", "a@b.co", "--yes"], "not an address"),
     ],
 )
 def test_bad_input_is_refused(arguments, words):
@@ -71,7 +72,7 @@ def test_the_largest_template_is_within_aws_limits():
     assert len(json.dumps(document)) < 51_200
     resources = document["Resources"]
     assert resources["IdleGpu"]["Properties"]["EvaluationPeriods"] * 300 <= 3 * 3600
-    assert len(json.dumps(resources["Scaler"]["Properties"]["Environment"])) < 4096
+    assert len(json.dumps(resources[FUNCTION]["Properties"]["Environment"])) < 4096
 
 
 def test_both_services_may_publish_and_eventbridge_has_no_condition():
