@@ -5,20 +5,13 @@ import pkgutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from smmigrate.errors import UserError
+from smmigrate.monitor.cloudwatch.settings import FUNCTION, LOGS, ROLE
 
 _PROCESSING_LOGS = "arn:*:logs:*:*:log-group:/aws/sagemaker/ProcessingJobs"
-
-
-@dataclass(frozen=True)
-class Needs:
-    """Each entry is an IAM action, or a module or package that declares some."""
-
-    always: tuple[str, ...]
-    # By flag. What stands here is left out of `always` unless that flag is asked for.
-    optional: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -30,7 +23,21 @@ class Scope:
     passed_to: str | None = None
 
 
+@dataclass(frozen=True)
+class Needs:
+    """Each entry is an IAM action, or a module or package that declares some."""
+
+    always: tuple[str, ...]
+    # By flag. What stands here is left out of `always` unless that flag is asked for.
+    optional: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # By a pattern of actions. The first that matches holds, before those that commands share.
+    scopes: Mapping[str, Scope] = field(default_factory=dict)
+
+
 _READ_TRACES = Needs(("traces.sources_s3", "jobs.find"), {"kms": ("kms:Decrypt",)})
+# By name: IAM cannot match a path while the role is not there, and CloudFormation asks then too.
+_STACK_ROLE = (f"arn:*:iam::*:role/*{ROLE}-*",)
+_STACK_LOG = Scope("ExpireTheStacksLog", (f"arn:*:logs:*:*:log-group:*{LOGS}-*",))
 COMMANDS = {
     "audit": Needs(
         ("audit", "aws.account", "aws.s3_listing"),
@@ -72,6 +79,20 @@ COMMANDS = {
     "insights": Needs(("aws.account", "jobs.history", "jobs.cost_prices")),
     "report": _READ_TRACES,
     "view": _READ_TRACES,
+    "monitor": Needs(
+        tuple(f"monitor.cloudwatch.{each}" for each in ("stack", "deploy", "provisioning")),
+        {"check": ("monitor.check",), "topic-arn": ("monitor.cloudwatch.topic",)},
+        {
+            "aps:*": Scope("ReadPrometheus", ("*",)),
+            "iam:PassRole": Scope("PassRoleToLambda", _STACK_ROLE, "lambda.amazonaws.com"),
+            "iam:*": Scope("ManageTheStacksRole", _STACK_ROLE),
+            "lambda:*": Scope(
+                "ManageTheStacksFunction", (f"arn:*:lambda:*:*:function:*{FUNCTION}-*",)
+            ),
+            "logs:Delete*": _STACK_LOG,
+            "logs:PutRetentionPolicy": _STACK_LOG,
+        },
+    ),
 }
 _RULE_OUTPUT = Scope("DeleteRuleOutput", ("arn:*:s3:::*/rule-output/*",))
 _SCOPES = {
@@ -91,8 +112,10 @@ def build_policy(
 ) -> dict[str, Any]:
     by_scope: dict[Scope, list[str]] = defaultdict(list)
     anywhere = Scope(command.title(), ("*",))
+    scopes = [*COMMANDS[command].scopes.items(), *_SCOPES.items()]
     for action in sorted(actions(command, flags)):
-        by_scope[_SCOPES.get(action, anywhere)].append(action)
+        matching = (scope for pattern, scope in scopes if fnmatchcase(action, pattern))
+        by_scope[next(matching, anywhere)].append(action)
     statements = [_statement(scope, names, partition) for scope, names in by_scope.items()]
     return {"Version": "2012-10-17", "Statement": statements}
 
