@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option(
     "--target",
     type=click.Choice(["ec2", "slurm", "eks"], case_sensitive=False),
-    help="What names the jobs. Default: judge by the labels.",
+    help="What names the jobs. Default: judge by the loaded rules, or the labels.",
 )
 @click.option("--cluster", metavar="NAME", help="Read only this cluster from a Prometheus.")
 @click.option("--user", metavar="NAME", help="For basic authentication, with --password-file.")

@@ -80,7 +80,7 @@ def _gaps(verdict: Verdict, everything: bool) -> Iterator[str]:
 
 
 def _where(verdict: Verdict, places: Sequence[Place], everything: bool) -> str:
-    if len(places) == len(verdict.hosts) and not any(place.gpus for place in places):
+    if len(places) in (0, len(verdict.hosts)) and not any(place.gpus for place in places):
         return " on every host" if len(places) > 1 else ""
     shown = places if everything else places[:_MOST_HOSTS]
     clusters = _has_clusters(verdict)

@@ -143,7 +143,7 @@ def test_a_folder_that_cannot_be_used_is_named():
     OUT.unlink()
     (OUT / "install.sh").mkdir(parents=True)
     assert "is not a file" in run(status=2).stderr
-    (OUT / MANIFEST).write_text('{"version": 2}')
+    (OUT / MANIFEST).write_text('{"version": 2, "files": ["in another shape"]}')
     assert "a newer smmigrate" in run(status=2).stderr
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from smmigrate.monitor.check.names import LAST_XID, MEANINGS
 from smmigrate.monitor.check.reading import Reading, Sample
+from smmigrate.monitor.check.rules import expected_target
 from smmigrate.monitor.dcgm.metrics import (
     CLUSTER_LABEL,
     EXPORTER_POD,
     HOST_LABEL,
+    HOSTNAME_LABEL,
     SLURM_JOB_LABEL,
     Counter,
 )
@@ -50,11 +52,11 @@ class Host:
 
 
 def hosts_of(reading: Reading, address: str, target: str | None) -> tuple[Host, ...]:
-    """`address` names an exporter that does not name itself. Without `target`, labels tell it."""
+    """`address` names an exporter that does not name itself. `target` overrules the data."""
     by_host: dict[tuple[str, str], list[Sample]] = defaultdict(list)
     by_cluster: dict[str, list[Sample]] = defaultdict(list)
     own_names = (
-        each.labels.get("Hostname") or each.labels.get("hostname") for each in reading.samples
+        each.labels.get(HOSTNAME_LABEL) or each.labels.get("hostname") for each in reading.samples
     )
     cluster, name = "", next(filter(None, own_names), address)
     for sample in reading.samples:
@@ -62,7 +64,10 @@ def hosts_of(reading: Reading, address: str, target: str | None) -> tuple[Host, 
             cluster, name = sample.labels.get(CLUSTER_LABEL, ""), sample.labels.get(HOST_LABEL, "")
         by_host[cluster, name].append(sample)
         by_cluster[cluster].append(sample)
-    targets = {cluster: target or _target(samples) for cluster, samples in by_cluster.items()}
+    targets = {
+        cluster: target or expected_target(reading.rules or (), cluster) or _target(samples)
+        for cluster, samples in by_cluster.items()
+    }
     return tuple(
         Host(
             cluster,

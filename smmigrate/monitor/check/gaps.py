@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from smmigrate.monitor.check import names
 from smmigrate.monitor.check.fleet import Host
 from smmigrate.monitor.check.reading import Reading
+from smmigrate.monitor.check.rules import Rule
 from smmigrate.monitor.dcgm import alerts
 from smmigrate.monitor.dcgm.alerts import Alert
 from smmigrate.monitor.dcgm.metrics import (
@@ -37,6 +38,10 @@ FIXES = {
     "kubelet's pod-resources folder. Or the pod has not asked for nvidia.com/gpu.",
     "no-cluster": f"The rules select by the `{CLUSTER_LABEL}` label. Attach it in the scrape "
     "configuration: an external label reaches only a server that is written to.",
+    "other-cluster": "The rules select by the cluster's name, letter for letter. Load the rules "
+    "of a bundle whose --cluster is that name, or change the name in the scrape configuration.",
+    "rule-fails": "The server loads the rule but cannot evaluate it. Undo any edit to the rule, or "
+    "raise the limit that the error names.",
     "no-scrape-job": f"The rules find exporters by a `job` label with `{SCRAPE_JOB}` in it. "
     "Rename the scrape job.",
     "exporter-down": "Prometheus cannot scrape the exporter. Run `smmigrate monitor check` on "
@@ -75,17 +80,45 @@ def find_gaps(reading: Reading, hosts: Sequence[Host]) -> tuple[Gap, ...]:
         return (Gap(lack, tuple(map(Place, hosts))),)
     if not hosts:
         return (Gap(Lack("no-gpus", _EVERYTHING, alerts.GPU_ALERTS)),)
+    ours = {alert.name for alert in alerts.ALERTS}
+    rules = [rule for rule in reading.rules or () if rule.name in ours]
+    clusters = {host.cluster for host in hosts}
+    in_rules = {cluster: tuple(_in_rules(rules, cluster)) for cluster in clusters}
     places: dict[Lack, list[Place]] = defaultdict(list)
     for host in hosts:
         if reading.kind == "prometheus":
-            for lack in _in_scraping(host):
+            for lack in (*_in_scraping(host), *in_rules[host.cluster]):
                 places[lack].append(Place(host))
         if host.gpus:
             for lack, gpus in _in_exporter(host):
                 places[lack].append(Place(host, gpus if len(gpus) < len(host.gpus) else ()))
         elif host.up is not False:
             places[Lack("not-served", _EVERYTHING, alerts.GPU_ALERTS)].append(Place(host))
+    # Either of these would explain rules that have no data.
+    misnamed = any(lack.cause in ("other-cluster", "no-cluster") for lack in places)
+    unfed = [rule for rule in rules if rule.cluster and rule.cluster not in clusters]
+    if unfed and reading.cluster is None and not misnamed:
+        places[Lack("no-gpus", f"{_EVERYTHING} from {_clusters(unfed)}", alerts.GPU_ALERTS)] = []
     return tuple(Gap(lack, tuple(found)) for lack, found in places.items())
+
+
+def _in_rules(rules: Sequence[Rule], cluster: str) -> Iterator[Lack]:
+    """A rule that is not loaded at all is no lack: another server may evaluate it."""
+    elsewhere: dict[str, list[Alert]] = defaultdict(list)
+    for alert in alerts.ALERTS:
+        loaded = [rule for rule in rules if rule.name == alert.name]
+        own = [rule for rule in loaded if rule.reads(cluster)]
+        if own and all(rule.error for rule in own):
+            yield Lack("rule-fails", f"a rule that works (it fails with {own[0].error})", (alert,))
+        elif loaded and not own and cluster:
+            elsewhere[_clusters(loaded)].append(alert)
+    for others, blind in elsewhere.items():
+        missing = f"rules for the cluster {cluster!r} (those loaded are for {others})"
+        yield Lack("other-cluster", missing, tuple(blind))
+
+
+def _clusters(rules: Sequence[Rule]) -> str:
+    return ", ".join(sorted({repr(rule.cluster) for rule in rules}))
 
 
 def _in_scraping(host: Host) -> Iterator[Lack]:

@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from smmigrate.errors import UserError
 from smmigrate.monitor.check.fetch import Reply, Server
 from smmigrate.monitor.check.names import WANTED
+from smmigrate.monitor.check.rules import Rule
 from smmigrate.monitor.dcgm.metrics import CLUSTER_LABEL
 from smmigrate.monitor.dcgm.metrics_queries import EXPORTER, literal
 
@@ -36,8 +37,9 @@ class Reading:
     kind: Literal["exporter", "prometheus"]
     samples: tuple[Sample, ...]
     bad_line: int | None = None  # The first that Prometheus would refuse.
-    rules: frozenset[str] | None = None  # The names of those loaded, if the server tells.
+    rules: tuple[Rule, ...] | None = None  # Those loaded, if the server tells.
     warnings: tuple[str, ...] = ()  # The server's, when its answer is incomplete.
+    cluster: str | None = None  # The only one that was asked for.
 
 
 class _Series(msgspec.Struct):
@@ -52,8 +54,10 @@ class _Series(msgspec.Struct):
         return Sample(self.metric.get("__name__", ""), self.metric, value)
 
 
-class _Rule(msgspec.Struct):
+class _Rule(msgspec.Struct, rename="camel"):
     name: str
+    query: str = ""
+    last_error: str | None = None
 
 
 class _Group(msgspec.Struct):
@@ -80,7 +84,7 @@ def read(server: Server, path: str, cluster: str | None = None) -> Reading:
         path = path.removesuffix("/metrics")
     reply = server.get(f"{path}/api/v1/query?query={quote(_query(cluster), safe='')}")
     if answer := _answer(reply):
-        return _prometheus(server, path, answer)
+        return _prometheus(server, path, answer, cluster)
     if reply.status not in (200, 404) or path.startswith("/workspaces/"):
         raise _refusal(server, reply)
     page = server.get(f"{path}/metrics")
@@ -98,12 +102,14 @@ def _answer(reply: Reply) -> _Answer | None:
     if reply.status in (401, 403):
         return None
     try:
-        return msgspec.json.decode(reply.body, type=_Answer)
+        answer = msgspec.json.decode(reply.body, type=_Answer)
     except (ValueError, msgspec.MsgspecError, RecursionError):
         return None
+    # Many another service answers with a bare status.
+    return answer if answer.data is not None or answer.error else None
 
 
-def _prometheus(server: Server, path: str, answer: _Answer) -> Reading:
+def _prometheus(server: Server, path: str, answer: _Answer, cluster: str | None) -> Reading:
     if "Prometheus Agent" in answer.error:
         raise UserError(
             f"{server.origin} is a Prometheus agent, which keeps nothing to query. "
@@ -116,17 +122,22 @@ def _prometheus(server: Server, path: str, answer: _Answer) -> Reading:
         )
     samples = tuple(series.sample() for series in answer.data.result)
     warnings = tuple(map(server.quoted, answer.warnings))
-    return Reading("prometheus", samples, rules=_rule_names(server, path), warnings=warnings)
+    rules = _rules(server, path)
+    return Reading("prometheus", samples, rules=rules, warnings=warnings, cluster=cluster)
 
 
-def _rule_names(server: Server, path: str) -> frozenset[str] | None:
+def _rules(server: Server, path: str) -> tuple[Rule, ...] | None:
     try:
         answer = _answer(server.get(f"{path}/api/v1/rules?type=alert"))
     except UserError:
         return None
     if answer is None or answer.data is None or answer.data.groups is None:
         return None
-    return frozenset(rule.name for group in answer.data.groups for rule in group.rules)
+    return tuple(
+        Rule(rule.name, rule.query, server.quoted(rule.last_error) if rule.last_error else "")
+        for group in answer.data.groups
+        for rule in group.rules
+    )
 
 
 def _exporter(server: Server, page: Reply) -> Reading:

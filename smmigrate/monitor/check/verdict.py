@@ -10,6 +10,7 @@ from smmigrate.monitor.check.fleet import Host, hosts_of
 from smmigrate.monitor.check.gaps import FIXES, Gap, find_gaps
 from smmigrate.monitor.check.health import Health, Status, judge
 from smmigrate.monitor.check.reading import Reading
+from smmigrate.monitor.check.rules import Rule
 from smmigrate.monitor.dcgm import alerts
 from smmigrate.monitor.dcgm.metrics import Counter
 from smmigrate.monitor.dcgm.metrics_queries import HELD_MIB
@@ -75,11 +76,16 @@ def _notes(reading: Reading, *, guessed: bool) -> Iterator[str]:
         yield "An exporter cannot show that its metrics arrive. Check the Prometheus too."
     elif reading.rules is None:
         yield "The server did not list its rules, so they may not be loaded."
-    elif absent := [alert.name for alert in alerts.ALERTS if alert.name not in reading.rules]:
+    elif absent := _not_loaded(reading.rules):
         yield (
             f"These rules are not loaded here: {', '.join(absent)}. "
             "Load the bundle's, unless another server evaluates them."
         )
+
+
+def _not_loaded(rules: tuple[Rule, ...]) -> list[str]:
+    loaded = {rule.name for rule in rules}
+    return [alert.name for alert in alerts.ALERTS if alert.name not in loaded]
 
 
 def _named(host: Host) -> dict[str, Any]:

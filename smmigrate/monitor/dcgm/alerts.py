@@ -15,9 +15,15 @@ APPLICATION_XIDS = (13, 31, 43, 45, 68)
 # bits above them, and those below add up to 31 at most.
 THERMAL_MODULUS = 128
 THERMAL_LEAST = 32
+# A new node is a target before its exporter is installed. ParallelCluster allows 30 minutes.
+_BOOT_MINUTES = 30
 
 _HOST = f"{CLUSTER_LABEL}, {HOST_LABEL}"
-_ON_HOST = "{{ $labels.instance }} in {{ $labels.cluster }}"
+_ON_HOST = (
+    "{{ $labels.instance }}"
+    "{{ with $labels.Hostname }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }}"
+    " in {{ $labels.cluster }}"
+)
 _THE_GPU = "GPU {{ $labels.gpu }} of " + _ON_HOST
 _THE_JOB = {
     "ec2": f"A process with over {HELD_MIB} MiB of GPU memory",
@@ -121,11 +127,7 @@ def rule_groups(target: str, cluster: str, scrape_seconds: int = 30) -> dict[str
             _idle(scope, grace),
             f"{_THE_JOB[target]} keeps {_THE_GPU} " + "{{ $value | humanizePercentage }} busy",
         ),
-        _rule(
-            EXPORTER_DOWN,
-            f"max by ({_HOST}) ({scope.series('up', EXPORTER)}) == 0",
-            f"dcgm-exporter does not answer on {_ON_HOST}",
-        ),
+        _rule(EXPORTER_DOWN, _down(scope), f"dcgm-exporter does not answer on {_ON_HOST}"),
         _rule(COUNTER_MISSING, _missing(scope), "{{ $labels.metric }} is missing on " + _ON_HOST),
         _rule(
             SILENT, f"absent({scope.series('up')})", "Nothing arrives from {{ $labels.cluster }}"
@@ -184,6 +186,13 @@ def _idle(scope: Scope, grace: int) -> str:
         return f"{mean} < {IDLE_RATIO} and ({scope.by_job(series)} or on ({DEVICE}) {last})"
     freed = f"{scope.series(Counter.MEMORY_USED)} <= {HELD_MIB}"
     return f"{mean} < {IDLE_RATIO} unless on ({DEVICE}) {freed}"
+
+
+def _down(scope: Scope) -> str:
+    up = scope.series("up", EXPORTER)
+    answered = f"max_over_time({up}[{_BOOT_MINUTES}m]) == 1"
+    booted = f"last_over_time({up}[1h] offset {_BOOT_MINUTES - EXPORTER_DOWN.minutes}m)"
+    return f"max by ({_HOST}) ({up}) == 0 and on ({_HOST}) ({answered} or {booted})"
 
 
 def _missing(scope: Scope) -> str:

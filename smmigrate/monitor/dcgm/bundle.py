@@ -117,6 +117,7 @@ def _readme(settings: Settings) -> str:
         "README.md",
         settings,
         title=escaped(settings.cluster),
+        cluster_flag=shlex.quote(f"--cluster={settings.cluster}"),
         tag_key=escaped(key),
         tag_value=escaped(value),
         tagging="" if key.startswith("parallelcluster:") else tags,

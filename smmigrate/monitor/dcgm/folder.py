@@ -120,11 +120,11 @@ def _recorded(folder: Path) -> dict[str, str]:
     """Without a readable manifest, every file that differs counts as the user's."""
     try:
         manifest = json.loads(_read(folder / MANIFEST) or b"")
-        newer, files = manifest["version"] > _VERSION, dict(manifest.get("files", {}))
+        if manifest["version"] > _VERSION:
+            raise UserError(f"a newer smmigrate wrote {folder}. Upgrade, or change --out.")
+        files = dict(manifest["files"])
     except (ValueError, TypeError, KeyError, RecursionError):
         return {}
-    if newer:
-        raise UserError(f"a newer smmigrate wrote {folder}. Upgrade, or change --out.")
     return {path: digest for path, digest in files.items() if _OWN_PATH.fullmatch(str(path))}
 
 

@@ -5,7 +5,10 @@ import subprocess
 
 import pytest
 
+from smmigrate.monitor.check.rules import Rule
+from smmigrate.monitor.dcgm.alerts import ALERTS, GPU_ALERTS, rule_groups
 from smmigrate.monitor.dcgm.metrics import counters_csv
+from tests.support.bundles import ODD
 from tests.support.gpu_exporter import DEFAULT_COUNTERS, FREE, Exporter, counters, gpu, serving
 from tests.support.tools import tool
 
@@ -16,6 +19,11 @@ def statuses(report):
 
 def gaps(report):
     return [(*gap["alerts"], gap["cause"]) for gap in report["cannot_fire"]]
+
+
+def loaded(cluster, target="ec2", **health):
+    [group] = rule_groups(target, cluster)["groups"]
+    return [{"name": rule["alert"], "query": rule["expr"], **health} for rule in group["rules"]]
 
 
 def prometheus_of(*exporters, up="dcgm", warnings=(), rules=None, **labels):
@@ -37,7 +45,7 @@ def prometheus_of(*exporters, up="dcgm", warnings=(), rules=None, **labels):
         elif rules is None:
             return 403, "{}"
         else:
-            data = {"groups": [{"rules": [{"name": name} for name in rules]}]}
+            data = {"groups": [{"rules": rules}]}
         return 200, json.dumps({"status": "success", "data": data, "warnings": list(warnings)})
 
     return answer
@@ -157,12 +165,52 @@ def test_what_scraping_leaves_out_is_a_gap(check, gpus, options, cause):
 
 
 @pytest.mark.parametrize(
-    ("rules", "note"), [(None, "did not list its rules"), (["GpuXidError"], "here: GpuDoubleBit")]
+    ("rules", "note"), [(None, "did not list its rules"), (loaded("c")[:1], "here: GpuDoubleBit")]
 )
 def test_rules_that_may_not_be_loaded_are_noted(check, rules, note):
     report = check(prometheus_of(Exporter([gpu()]), cluster="c", rules=rules))
     assert report["exit"] == 0
     assert note in report["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    ("rules", "arguments", "alerts", "cause", "missing"),
+    [
+        (loaded(ODD), [], [], None, None),
+        ([{"name": "GpuTooHot", "query": "DCGM_FI_DEV_GPU_TEMP > 85"}], [], [], None, None),
+        ([{"name": "Theirs", "query": 'up{cluster="b"}', "lastError": "x"}], [], [], None, None),
+        (loaded(ODD.upper()), [], ALERTS, "other-cluster", f"are for {ODD.upper()!r}"),
+        (loaded("b"), ["--cluster", ODD], ALERTS, "other-cluster", "are for 'b'"),
+        (loaded(ODD)[1:] + loaded("b"), [], ALERTS[:1], "other-cluster", "are for 'b'"),
+        (loaded(ODD) + loaded("b"), [], GPU_ALERTS, "no-gpus", "from 'b'"),
+        (loaded(ODD) + loaded("b", lastError="x"), ["--cluster", ODD], [], None, None),
+        (loaded(ODD, lastError="too many samples")[:1], [], ALERTS[:1], "rule-fails", "too many"),
+        (loaded(ODD, "slurm"), [], GPU_ALERTS[-1:], "no-slurm-job", "hpc_job"),
+        (loaded(ODD, "eks"), [], GPU_ALERTS[-1:], "no-pod", "pod"),
+    ],
+)
+def test_loaded_rules_must_fit_the_data(check, rules, arguments, alerts, cause, missing):
+    report = check(prometheus_of(Exporter([gpu()]), cluster=ODD, rules=rules), *arguments)
+    assert report["exit"] == bool(cause)
+    assert gaps(report) == ([(*(alert.name for alert in alerts), cause)] if cause else [])
+    assert all(missing in gap["missing"] for gap in report["cannot_fire"])
+
+
+def test_a_rules_cluster_is_read_as_go_spells_it():
+    query = r'up{job="x",cluster="\"\\x41 \xc3\xa9\u00e9\U0001f680"}'
+    assert Rule("GpuTooHot", query, "").cluster == '"\\x41 éé🚀'
+
+
+def test_a_cluster_that_has_only_rules_is_named_as_text(run):
+    rules = loaded("c") + loaded("\x1b[2J")
+    with serving(prometheus_of(Exporter([gpu()]), cluster="c", rules=rules)) as url:
+        assert "metric from '\\x1b[2J'\n" in run(url).stdout
+
+
+@pytest.mark.parametrize("status", ["success", "error"])
+def test_a_bare_status_is_no_prometheus(run, status):
+    with serving(lambda _request: (200, json.dumps({"status": status}))) as url:
+        assert "is no Prometheus" in run(url).stderr
 
 
 @pytest.mark.parametrize("value", ["NaN", "+Inf", "-Inf", "hot"])

@@ -156,7 +156,11 @@ def test_on_ec2_a_job_is_whatever_holds_memory(play):
 
 def test_an_exporter_that_is_down_fires_in_place_of_its_gpus(play):
     history = {0: [gpu(temp=90)], 1: DOWN, 40: [gpu()]}
-    play(history, {5: [], 10: [], 11: [EXPORTER_DOWN], 39: [EXPORTER_DOWN], 40: []})
+    play(history, {5: [], 10: [], **{m: [EXPORTER_DOWN] for m in range(11, 40)}, 40: []})
+
+
+def test_a_new_node_has_half_an_hour_to_start_its_exporter(play):
+    play({0: GONE, 5: DOWN, 50: [gpu()]}, {16: [], 34: [], 35: [EXPORTER_DOWN], 50: []})
 
 
 def test_a_cluster_scaled_to_zero_is_quiet(play):
@@ -187,10 +191,13 @@ def test_an_agent_that_stops_fires_until_it_is_back(tmp_path):
     run_promtool(tmp_path, "slurm", [up], queries=queries)
 
 
-def test_names_reach_labels_and_messages_as_text(tmp_path):
+@pytest.mark.parametrize(("hostname", "host"), [("node-1", "node-1"), ("q-1", "node-1 (q-1)")])
+def test_names_reach_labels_and_messages_as_text(tmp_path, hostname, host):
     job = 'it\'s $1 {{ .Value }} a\\b "c"'
     series = scraped({0: [gpu(sm=0.05, jobs=[job], **SICK)]}, 60)
-    where = f"GPU 0 of node-1 in {CLUSTER}"
+    for each in series:
+        each["series"] = each["series"].replace('Hostname="node-1"', f'Hostname="{hostname}"')
+    where = f"GPU 0 of {host} in {CLUSTER}"
     expected = {
         "GpuXidError": ("critical", {"xid": "79"}, f"{where} reported XID 79."),
         "GpuDoubleBitEcc": (
@@ -210,7 +217,12 @@ def test_names_reach_labels_and_messages_as_text(tmp_path):
             "alertname": name,
             "exp_alerts": [
                 {
-                    "exp_labels": {**identity, **labels, "severity": severity},
+                    "exp_labels": {
+                        **identity,
+                        "Hostname": hostname,
+                        **labels,
+                        "severity": severity,
+                    },
                     "exp_annotations": {"summary": summary, "description": advice[name]},
                 }
             ],

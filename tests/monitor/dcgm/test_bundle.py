@@ -86,6 +86,56 @@ def test_the_exporter_reads_the_folder_that_the_hooks_write():
     assert f"--hpc-job-mapping-dir={state}/gpus " in unit
 
 
+@pytest.mark.parametrize("target", ["ec2", "slurm"])
+def test_the_units_serve_what_the_agent_scrapes(target):
+    files = texts(target)
+    jobs = yaml.safe_load(files["prometheus-agent.yml"])["scrape_configs"]
+    jobs = {job["job_name"]: job for job in jobs}
+    dcgm, node, agent = (
+        files[f"systemd/gpu-monitor-{part}.service"].split() for part in ("dcgm", "node", "agent")
+    )
+    assert f"--address=:{jobs['dcgm']['ec2_sd_configs'][0]['port']}" in dcgm
+    assert f"--web.listen-address=:{jobs['node']['ec2_sd_configs'][0]['port']}" in node
+    assert f"--web.listen-address={jobs['agent']['static_configs'][0]['targets'][0]}" in agent
+    assert {f"--collector.{name}" for name in ("cpu", "meminfo", "filesystem")} <= set(node)
+
+    image = next(index for index, word in enumerate(dcgm) if word.startswith("nvcr.io/"))
+    for_docker, for_exporter = " ".join(dcgm[:image]), dcgm[image:]
+    for needed in ("--gpus all", "--cap-add SYS_ADMIN", "--network host"):
+        assert needed in for_docker
+    mounted = re.search(r"--volume /opt/gpu-monitor/dcgm-counters.csv:(\S+):ro", for_docker)[1]
+    assert f"--collectors={mounted}" in for_exporter
+
+
+def test_the_charts_get_the_counters_and_the_role():
+    files = texts("eks", namespace="gpus")
+    exporter = yaml.safe_load(files["dcgm-exporter-values.yaml"])
+    # Where NVIDIA's chart mounts customMetrics.
+    assert "--collectors=/etc/dcgm-exporter/default-counters.csv" in exporter["arguments"]
+    agent = yaml.safe_load(files["prometheus-agent-values.yaml"])["prometheus"]
+    identity = resources("eks", namespace="gpus")["AgentIdentity"]
+    assert identity["ServiceAccount"] == agent["serviceAccount"]["name"]
+    assert f"\nnamespace={identity['Namespace']}\n" in files["install.sh"]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_readme_checks_that_this_clusters_metrics_arrive(tmp_path, target):
+    tokens = MarkdownIt("commonmark").parse(texts(target)["README.md"])
+    line = next(each.content for each in tokens if "check PROMETHEUS_ENDPOINT" in each.content)
+    machine = Machine(tmp_path)
+    machine.command("smmigrate", 'printf "%s\\n" "${@:4}"')
+    given = machine.run(machine.file("pasted", line)).splitlines()
+    assert given == ["--target", target, f"--cluster={ODD}"]
+
+
+def test_either_kind_of_slurm_is_told_to_run_the_prolog_at_allocation():
+    tokens = MarkdownIt("commonmark").parse(texts("slurm")["README.md"])
+    blocks = [each.content for each in tokens if each.type == "code_block"]
+    parallelcluster, slurm_conf = (block for block in blocks if "PrologFlags" in block)
+    assert yaml.safe_load(parallelcluster) == {"CustomSlurmSettings": [{"PrologFlags": "Alloc"}]}
+    assert "PrologFlags=Alloc" in slurm_conf.split()
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_no_script_or_unit_holds_a_users_text(target):
     plain, odd = texts(target, "plain"), texts(target, tag=(ODD, ODD))
@@ -148,7 +198,13 @@ def test_alerts_have_a_way_to_the_topic():
     config = yaml.safe_load(yaml.safe_load(definition)["alertmanager_config"])
     (receiver,) = config["receivers"]
     assert config["route"]["receiver"] == receiver["name"]
-    assert receiver["sns_configs"][0]["topic_arn"] == "${AlertTopic}"
+    (sns,) = receiver["sns_configs"]
+    assert (sns["topic_arn"], sns["send_resolved"]) == ("${AlertTopic}", True)
+    grouped = re.findall(r"GroupLabels\.(\w+)", str(sns))
+    assert set(grouped) <= set(config["route"]["group_by"])
+    shown = set(re.findall(r"Annotations\.(\w+)", sns["message"]))
+    for rule in yaml.safe_load(made["AlertRules"]["Data"])["groups"][0]["rules"]:
+        assert rule["annotations"].keys() == shown
     (statement,) = made["AlertTopicPolicy"]["PolicyDocument"]["Statement"]
     assert statement["Principal"] == {"Service": "aps.amazonaws.com"}
     assert statement["Action"] == ["sns:GetTopicAttributes", "sns:Publish"]

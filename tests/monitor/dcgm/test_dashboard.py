@@ -79,7 +79,13 @@ def test_pods_have_hours_and_the_exporters_own_has_none(shows, honor_labels, cho
 
 def test_ec2_counts_hours_by_host_and_figures_are_in_their_panels_units(shows):
     history = {0: [gpu(0, reasons=64 + 4), gpu(1, **FREE)], 96: [gpu(0, reasons=32, sm=0.1)]}
-    one = {"cluster": CLUSTER, "instance": "node-1", "gpu": "0", "UUID": "GPU-node-1-0"}
+    one = {
+        "cluster": CLUSTER,
+        "instance": "node-1",
+        "gpu": "0",
+        "Hostname": "node-1",
+        "UUID": "GPU-node-1-0",
+    }
     figures = {
         "GPU utilisation": ("percent", 98),
         "SM activity": ("percentunit", 0.1),

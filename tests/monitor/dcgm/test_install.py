@@ -96,6 +96,23 @@ def test_a_second_run_disturbs_nothing_and_removal_leaves_nothing(machine, insta
         assert machine.files() == before
 
 
+def test_the_exporter_gets_its_gpus_back_after_another_parts_reload(machine, install):
+    machine.run(install, "dcgm", "node", "agent", "--workspace", WORKSPACE)
+    calls = disturbances(machine)
+    since_reload = calls[len(calls) - calls[::-1].index("systemctl daemon-reload") :]
+    assert "systemctl restart gpu-monitor-dcgm.service" in since_reload
+
+
+def test_hooks_are_removed_from_where_they_were_put(machine, install):
+    for hook in ("prolog", "epilog"):
+        folder = machine.file(f"etc/my slurm/{hook}.d/90_theirs").parent.parent
+    before = machine.files()
+    machine.run(install, "--hooks-dir", folder, "hooks")
+    assert (folder / "prolog.d/50_gpu_monitor").exists()
+    machine.run(install, "--remove", "hooks")
+    assert machine.files() == before
+
+
 def test_a_run_that_failed_after_copying_is_finished_by_the_next(machine, install):
     machine.command("systemctl", "[[ $1 != restart ]]")
     machine.run(install, "dcgm", status=1)

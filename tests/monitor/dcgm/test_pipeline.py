@@ -213,3 +213,5 @@ def the_check_sees_kubernetes(server):
             ("idle", ["team/train-0"]),
             ("free", []),
         ]
+    unwatched = [gap for gap in report["cannot_fire"] if gap["cause"] == "other-cluster"]
+    assert {host["cluster"] for gap in unwatched for host in gap["hosts"]} == KUBERNETES.keys()
