@@ -22,7 +22,7 @@ from smmigrate.profiling import nsys, run
 from smmigrate.profiling.settings import STEP_ON, Settings
 
 _DEFAULT = Settings()
-_FOR_NSYS = ("capture_range", "cpu_sampling", "cuda_backtraces")
+_FOR_NSYS = ("capture_range", "operators", "cpu_sampling", "cuda_backtraces")
 _STANDARD_ERROR = 2
 
 
@@ -64,6 +64,11 @@ def _number(name: str, least: int, summary: str) -> Callable[[Any], Any]:
     "--capture-range/--no-capture-range",
     default=None,
     help="nsys: record only from cudaProfilerStart.  [default: if the script calls it]",
+)
+@click.option(
+    "--operators/--no-operators",
+    default=None,
+    help="nsys: a range for each PyTorch operator.  [default: unless it would upset the script]",
 )
 @click.option("--cpu-sampling", is_flag=True, help="nsys: sample CPU stacks. Slow.")
 @click.option("--cuda-backtraces", is_flag=True, help="nsys: stacks of CUDA calls. Huge.")

@@ -24,9 +24,9 @@ from .settings import Settings, hooked_environment
 
 SCRIPT = "SMMIGRATE_SCRIPT"
 PROFILER = "SMMIGRATE_PROFILER"
-# What the launch read in the script: any of MARKS_RANGE and HAS_PROFILER, with commas between.
+# What the launch read in the script: any of the three below, with commas between.
 SCRIPT_FACTS = "SMMIGRATE_SCRIPT_FACTS"
-MARKS_RANGE, HAS_PROFILER = "marks-range", "has-profiler"
+MARKS_RANGE, HAS_PROFILER, SETS_UP_CUDA = "marks-range", "has-profiler", "sets-up-cuda"
 SYNC_TO = "SMMIGRATE_SYNC_TO"
 _TRIAL_SECONDS = 120
 
@@ -116,7 +116,8 @@ def _with_nsys(traces: Path, scratch: Path) -> Plan:
     found, facts = nsys.examine(path), os.environ.get(SCRIPT_FACTS, "").split(",")
     if not found.has_range_end:
         raise OSError(f"{found.version} may exit before the script, which would end the job")
-    capture = nsys.Capture(MARKS_RANGE in facts and nsys.has_gpu(), HAS_PROFILER not in facts)
+    operators = HAS_PROFILER not in facts and SETS_UP_CUDA not in facts
+    capture = nsys.Capture(MARKS_RANGE in facts and nsys.has_gpu(), operators)
     # Afterwards its failure could not be told from the script's, which must never run twice.
     trial = subprocess.run(
         [*nsys.command(found, capture, scratch / "trial"), sys.executable, "-c", ""],

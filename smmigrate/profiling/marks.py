@@ -18,6 +18,13 @@ _STARTS_RANGE = re.compile(
 _TORCH_PROFILER = re.compile(
     r"torch\.(autograd\.)?profiler\.(profile|emit_nvtx|emit_itt)|.*\b(PyTorchProfiler|ProfileKwargs)"
 )
+_READ_AS_CUDA_STARTS = re.compile(
+    r"CUDA_(VISIBLE_DEVICES|DEVICE_\w+|LAUNCH_BLOCKING|MODULE_LOADING)|PYTORCH_(CUDA_)?ALLOC_CONF"
+)
+_SCRIPT_IN_SHELL = (
+    re.compile(r"[\w./-]+\.(?:py|sh)\b", re.I),
+    re.compile(r"""["']([^"']+\.(?:py|sh))["']""", re.I),
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class Marks:
     # It calls cudaProfilerStart.
     range: bool
     torch_profiler: bool
+    # It sets a variable that CUDA reads only as it starts.
+    sets_up_cuda: bool = False
 
 
 def marks_in_source(source: Source) -> Marks:
@@ -44,7 +53,7 @@ def _trees(command: Sequence[str]) -> Iterator[ast.Module]:
             try:
                 yield parse(os.fsencode(word))
             except UNREADABLE:  # A shell's command.
-                names = re.findall(r"[\w./-]+\.(?:py|sh)\b", word)
+                names = [name for pattern in _SCRIPT_IN_SHELL for name in pattern.findall(word)]
         for name in filter(os.path.isfile, names):
             yield from (tree for _, tree in Scripts(Source(Path(name).as_posix(), _Disk())))
 
@@ -65,11 +74,32 @@ class _Disk(Mapping[str, Path]):
 
 
 def _marks(trees: Iterable[ast.Module]) -> Marks:
-    names = {name for tree in trees for name in _names_used(tree)}
+    names: set[str] = set()
+    variables: set[str] = set()
+    for tree in trees:
+        names.update(_names_used(tree))
+        variables.update(_keys_set(tree))
     return Marks(
         range=any(map(_STARTS_RANGE.fullmatch, names)),
         torch_profiler=any(map(_TORCH_PROFILER.fullmatch, names)),
+        sets_up_cuda=any(map(_READ_AS_CUDA_STARTS.fullmatch, variables)),
     )
+
+
+def _keys_set(tree: ast.Module) -> Iterator[str]:
+    """In any mapping, since os.environ goes by many names."""
+    for node in ast.walk(tree):
+        keys: Sequence[ast.expr | None] = ()
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            keys = [node.slice]
+        elif isinstance(node, ast.Dict):
+            keys = node.keys
+        elif isinstance(node, ast.keyword) and node.arg:
+            yield node.arg
+        elif isinstance(node, ast.Call):
+            function = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            keys = node.args[:1] if function in ("setdefault", "putenv") else ()
+        yield from (str(key.value) for key in keys if isinstance(key, ast.Constant))
 
 
 def _names_used(tree: ast.Module) -> Iterator[str]:

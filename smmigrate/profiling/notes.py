@@ -52,6 +52,11 @@ def claim(folder: Path, rank: int) -> bool:
     return True
 
 
+def release(folder: Path, rank: int) -> None:
+    with contextlib.suppress(OSError):
+        (folder / f"{rank}.rank").unlink()
+
+
 def read(folder: Path) -> list[Note]:
     return [
         Note(int(path.stem), Kind(kind), text)
@@ -95,7 +100,9 @@ def remarks(notes: Sequence[Note]) -> list[str]:
         f"Rank {each.text} was killed before it wrote its trace." for each in _unclosed(notes)
     )
     if any(each.kind is Kind.OWN_PROFILER for each in notes):
-        found.append("The script starts a profiler of its own, so it was left to that one.")
+        found.append(
+            "The script starts a profiler of its own, so that one decides what is recorded."
+        )
     return list(dict.fromkeys(found))
 
 
@@ -126,5 +133,6 @@ def why_no_trace(notes: Sequence[Note], settings: Settings, *, in_job: bool = Fa
     return (
         "no Python was seen to import torch. One that is started with -I, -E or -S, with "
         "PYTHONPATH replaced, or in a container is not seen. For another framework, use "
-        "`smmigrate rewrite --instrument`."
+        "`smmigrate rewrite --instrument`, run the script by itself, and give its traces to "
+        "`smmigrate report`."
     )

@@ -49,7 +49,8 @@ class Nsys:
 class Capture:
     # Only between the script's cudaProfilerStart and cudaProfilerStop.
     marked_range: bool = False
-    # A range for each PyTorch operator. It is a torch profiler, of which a process can have one.
+    # A range for each PyTorch operator. It is a torch profiler, of which a process can have one,
+    # and it starts CUDA as torch is imported.
     operators: bool = True
     cpu_sampling: bool = False
     cuda_backtraces: bool = False

@@ -20,11 +20,12 @@ def plan_nsys(
     command: Sequence[str],
     *,
     capture_range: bool | None,
+    operators: bool | None,
     cpu_sampling: bool,
     cuda_backtraces: bool,
     dry_run: bool,
 ) -> NsysPlan:
-    """`capture_range` overrules what the script and the machine suggest."""
+    """`capture_range` and `operators` overrule what the script and the machine suggest."""
     warnings = []
     if not (tool := _installed()):
         named = os.environ.get("SMMIGRATE_NSYS")
@@ -35,9 +36,9 @@ def plan_nsys(
             raise UserError(f"{lack}. {nsys.INSTALL_ADVICE}")
         tool = nsys.Nsys()
         warnings.append(f"{lack}, so these are the newest release's flags. {nsys.INSTALL_ADVICE}")
-    marks = marks_in_command(command)
+    marks, has_gpu = marks_in_command(command), nsys.has_gpu()
     if capture_range is None:
-        capture_range = marks.range and nsys.has_gpu()
+        capture_range = marks.range and has_gpu
         if not marks.range:
             warnings.append(
                 "The script marks no range, so the whole run is recorded. Keep it short, or mark "
@@ -48,12 +49,24 @@ def plan_nsys(
                 "No NVIDIA GPU is visible, so the script's range cannot start, and the whole run "
                 f"is recorded. With a GPU, nsys gets {' '.join(nsys.range_flags(tool))}."
             )
-    capture = nsys.Capture(capture_range, not marks.torch_profiler, cpu_sampling, cuda_backtraces)
-    if marks.torch_profiler:
+    if not has_gpu and not marks.range:
         warnings.append(
-            "The script has a torch profiler of its own, so nsys does not mark operators. Only "
-            "one tool can trace CUDA at a time: switch torch.profiler off for this run."
+            "No NVIDIA GPU is visible, so the report can hold only the script's own NVTX ranges."
         )
+    if operators is None:
+        operators = not (marks.torch_profiler or marks.sets_up_cuda)
+        if marks.torch_profiler:
+            warnings.append(
+                "The script has a torch profiler of its own, so nsys does not mark operators. Only "
+                "one tool can trace CUDA at a time: switch torch.profiler off for this run."
+            )
+        elif marks.sets_up_cuda and tool.has_pytorch:
+            warnings.append(
+                "The script sets a variable such as CUDA_VISIBLE_DEVICES, so nsys does not mark "
+                "operators: that starts CUDA as torch is imported. If the script sets it before "
+                "then, add --operators."
+            )
+    capture = nsys.Capture(capture_range, operators, cpu_sampling, cuda_backtraces)
     return NsysPlan(tool, capture, (*warnings, *nsys.warnings(capture)))
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import shlex
 import shutil
 import signal
 import tempfile
@@ -39,8 +41,10 @@ def check_command(command: Sequence[str]) -> None:
     program = command[0]
     if shutil.which(program):
         return
-    if program.lower().endswith(".py"):
-        raise UserError(f"{program} is not a program. Write python {program}")
+    if re.fullmatch(r"\w+=\S*", program):
+        raise UserError(f"{program} sets a variable. Write it before smmigrate, or after -- env")
+    if program.lower().endswith(".py") and (" " not in program or os.path.isfile(program)):
+        raise UserError(f"{program} is not a program. Write python {shlex.quote(program)}")
     if os.path.isfile(program):
         raise UserError(f"{program} is not a program here. Name its interpreter, or its full path.")
     if " " in program:
@@ -82,13 +86,12 @@ def with_torch(
     with tempfile.TemporaryDirectory(prefix="smmigrate-", ignore_cleanup_errors=True) as scratch:
         status = _run(command, hooked_environment(settings, folder, Path(scratch)), stdout)
         left = notes.read_when_done(Path(scratch))
-    return Outcome(
-        status,
-        tuple(notes.traces(left)),
-        tuple(notes.remarks(left)),
-        notes.why_no_trace(left, settings),
-        any(each.kind is notes.Kind.ENDED for each in left),
-    )
+    kinds, remarks = {each.kind for each in left}, notes.remarks(left)
+    ended = notes.Kind.ENDED in kinds
+    if settings.exit_after and notes.Kind.OWN_PROFILER in kinds and not ended:
+        remarks.append("--exit-after does not end a script that has its own profiler.")
+    absence = notes.why_no_trace(left, settings)
+    return Outcome(status, tuple(notes.traces(left)), tuple(remarks), absence, ended)
 
 
 def with_nsys(

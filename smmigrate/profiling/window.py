@@ -19,6 +19,10 @@ from .recording import Recording
 from .settings import Settings
 
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "LOCAL_RANK")
+_ONLY_THE_FIRST = (
+    "Several processes trained as the same rank, and only the first was recorded. "
+    "Profile each script by itself to see the others."
+)
 
 
 class Window:
@@ -110,6 +114,8 @@ class Window:
             multiprocessing.util.Finalize(None, self.close, exitpriority=100)
             if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
                 signal.signal(signal.SIGTERM, self._on_sigterm)
+        else:
+            self.note(Kind.REMARK, _ONLY_THE_FIRST)
         self.over = not self._recording
 
     def _close(self, *, overdue: bool = False) -> None:
@@ -124,6 +130,9 @@ class Window:
                 if whole < wanted:
                     cause = f"reached {self._settings.max_seconds} s" if overdue else "ended early"
                     self.note(Kind.REMARK, f"The window {cause}, with {whole} of {wanted} steps.")
+            else:
+                # A smoke test, say, with the real training still to come.
+                notes.release(self._notes, recording.rank)
         finally:
             self.note(Kind.CLOSED)
             self._release()

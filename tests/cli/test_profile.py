@@ -106,7 +106,8 @@ def test_an_unchanged_script_trains_the_same_and_is_reported(tmp_path):
     assert Path(trace).name in (tmp_path / "page.html").read_text()
 
 
-@pytest.mark.parametrize("how", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["fork", "spawn"])
 def test_workers_each_leave_a_trace_and_the_run_can_end_there(tmp_path, how):
     (tmp_path / "train.py").write_text(TRAIN)
     report, log = profile(tmp_path, "--exit-after", sys.executable, "train.py", env={"START": how})
@@ -135,8 +136,16 @@ def test_a_loop_that_a_library_runs(tmp_path, script):
 
 
 @pytest.mark.slow
-def test_real_nsys_records_the_nvtx_sample(tmp_path):
+def test_a_rewritten_script_keeps_its_own_window(tmp_path):
+    folder = copytree(CHECKOUT / "sample_jobs/plain_loop", tmp_path / "my job")
+    run_smmigrate("rewrite", "train.py", cwd=folder)
+    report, log = profile(folder, "--exit-after", "--active=1", sys.executable, "train.py")
+    assert steps(report) == {0: WINDOW}
+    assert "--exit-after does not end" in log and not report["profile"]["ended_after_window"]
 
+
+@pytest.mark.slow
+def test_real_nsys_records_the_nvtx_sample(tmp_path):
     if not which("nsys"):
         pytest.skip("put nsys on PATH: conda install -c conda-forge nsight-compute holds one")
     pytest.importorskip("nvtx", reason="pip install nvtx")
@@ -183,6 +192,8 @@ def test_a_signal_reaches_the_script(tmp_path, number):
     [
         (["marked.py"], "Write python marked.py"),
         (["python marked.py --x"], "without quotes"),
+        (["python marked.py"], "without quotes"),
+        (["SEED=1", "python", "marked.py"], "before smmigrate"),
         (["--trace-dir", "marked.py", "sh"], "--trace-dir"),
         (["--html", "marked.py", "sh", "marked.py"], "write over it"),
         (["--cpu-sampling", "sh"], "is for --with nsys"),
@@ -222,6 +233,29 @@ def test_costly_nsys_options_are_warned_of_even_without_nsys(invoke):
     assert f"nsys profile {TRACES} --cudabacktrace=all --kill=none" in result.stdout
     warnings = ("Install", "marks no range", "at least doubles", "huge files", "environment var")
     assert [each for each in warnings if each not in result.stderr] == []
+
+
+@pytest.mark.parametrize(
+    ("code", "flags", "marked", "warned"),
+    [
+        ("import torch", [], True, False),
+        ("import torch", ["--no-operators"], False, False),
+        ("import os, torch; os.environ['CUDA_VISIBLE_DEVICES'] = '3'", [], False, True),
+        ("import os; os.environ['CUDA_VISIBLE_DEVICES'] = '3'", ["--operators"], True, False),
+    ],
+)
+def test_nsys_does_not_start_cuda_before_the_script_has_chosen_its_gpu(
+    invoke, tmp_path, code, flags, marked, warned
+):
+    stand_in_nsys.install(tmp_path / "bin")
+    result = invoke("--with", "nsys", "--dry-run", *flags, "python", "-c", code)
+    assert ("--pytorch=" in result.stdout, "starts CUDA" in result.stderr) == (marked, warned)
+
+
+def test_nsys_with_neither_a_gpu_nor_a_range_is_warned_of(invoke, tmp_path):
+    stand_in_nsys.install(tmp_path / "bin", gpu=False)
+    result = invoke("--with", "nsys", "--dry-run", "python", "-c", "import torch")
+    assert "only the script's own NVTX ranges" in result.stderr
 
 
 def test_a_range_that_never_starts_is_explained(invoke, tmp_path):

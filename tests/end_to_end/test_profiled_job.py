@@ -31,11 +31,13 @@ def launch(folder, *arguments):
     return json.loads(result.stdout)["jobs"][0]["name"], result.stderr
 
 
-def test_a_trace_outlives_an_interruption(training, tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--distribution=torchrun"]])
+def test_a_trace_outlives_an_interruption(training, tmp_path, flags):
     (tmp_path / "train.py").write_text(TRAIN)
     run_smmigrate("sandbox", "interrupt", cwd=tmp_path)
 
-    name, log = launch(tmp_path, "--entry-point", "train.py", "--distribution", "torchrun")
+    name, log = launch(tmp_path, "--entry-point", "train.py", *flags)
 
     assert "Only the checkpoints and traces in S3 are kept" in log
     where = ("--job", name, "--region", "us-east-2", "--sandbox")

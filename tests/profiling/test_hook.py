@@ -11,7 +11,7 @@ from tests.support.children import run_python
 from tests.support.training import Trace
 
 PRELUDE = """
-import os, signal, sys, threading, time, torch
+import multiprocessing, os, signal, sys, threading, time, torch
 model, x = torch.nn.Linear(2, 2), torch.ones(4, 2)
 def sgd(module=model):
     return torch.optim.SGD(module.parameters(), lr=0.1)
@@ -69,8 +69,8 @@ def difference(folder, case):
     return None
 
 
-def test_steps_are_found_in_every_shape_of_loop(tmp_path):
-    cases = {
+def shapes_of_loop():
+    return {
         "two optimizers": Case(
             "other = torch.nn.Linear(2, 2); a, b = sgd(), torch.optim.Adam(other.parameters())\n"
             "for _ in range(7): backward(); a.step(); backward(other); b.step()",
@@ -107,19 +107,32 @@ def test_steps_are_found_in_every_shape_of_loop(tmp_path):
             WHOLE,
             ranges={STEP: 3},
         ),
+        "a smoke test, the real training, and then more": Case(
+            "os.environ['RANK'], fork = '0', multiprocessing.get_context('fork')\n"
+            "for steps in (1, 7, 4):\n"
+            "    process = fork.Process(target=train, args=[steps])\n"
+            "    process.start(); process.join()",
+            WHOLE,
+            "only the first was recorded",
+        ),
         "a thread": Case(
             "t = threading.Thread(target=train, args=[4]); t.start(); t.join()",
             [],
             "trains in a thread",
         ),
     }
-    assert failures(tmp_path, cases) == {}
 
 
-def test_however_the_window_ends_the_script_ends_as_it_would_have(tmp_path):
+def endings():
     early = "ended early, with 1 of 3 steps"
-    cases = {
+    return {
         "in the warm-up": Case("train(1); sys.exit()", [], "under 3 steps"),
+        "asked to exit": Case(
+            "try: train(7); sys.exit(9)\nfinally: print('finally')",
+            WHOLE,
+            prints="finally",
+            settings={"exit_after": True},
+        ),
         "an exception": Case("train(3); 1 / 0", [[2]], early, 1, ranges={"Unfinished step": 1}),
         "SIGTERM": Case(
             "train(3); os.kill(os.getpid(), signal.SIGTERM); time.sleep(60)",
@@ -170,4 +183,7 @@ def test_however_the_window_ends_the_script_ends_as_it_would_have(tmp_path):
             "own profiler wrote none",
         ),
     }
-    assert failures(tmp_path, cases) == {}
+
+
+def test_steps_are_found_in_any_loop_and_the_script_ends_as_it_would_have(tmp_path):
+    assert failures(tmp_path, shapes_of_loop() | endings()) == {}

@@ -81,6 +81,13 @@ def test_without_a_usable_nsys_the_script_runs_once_with_the_hook(run_job, tmp_p
     assert why in log and log.count("ran [") == 1 and ran(True) in log
 
 
+@pytest.mark.parametrize("fact", ["", job.HAS_PROFILER, job.SETS_UP_CUDA])
+def test_operators_are_marked_unless_that_would_upset_the_script(run_job, tmp_path, fact):
+    runs = stand_in_nsys.install(tmp_path / "bin")
+    run_job(profile="nsys", env={job.SCRIPT_FACTS: fact})
+    assert ("--pytorch=" in runs.read_text()) == (not fact)
+
+
 def test_a_shell_script_is_synced_under_its_run(run_job, tmp_path):
     script = 'd=$SM_OUTPUT_DATA_DIR/tensorboard; mkdir -p $d; echo "$2" > $d/a\n'
     packed = {"SMMIGRATE_RUN": "first"}

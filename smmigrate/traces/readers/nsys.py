@@ -45,7 +45,8 @@ def _traces(database: Database) -> list[Trace]:
         raise UserError(
             "it is cut off or damaged before its first event. Export it again"
             if database.is_damaged
-            else "it has no CUDA or NVTX events. Record it with `nsys profile -t cuda,nvtx`"
+            else "it has no CUDA or NVTX events. Either the program used no GPU and marked no "
+            "ranges, or it was recorded without `-t cuda,nvtx`"
         )
     found.sort(key=lambda each: (min(each.devices, default=0), each.pid))
     traces = [_trace(database, process) for process in found]
