@@ -59,8 +59,8 @@ def choose(found: Sequence[TraceFile], wanted: str | None, only: str | None) -> 
         if not wanted and each not in (*viewer.formats, "nsys")
     ]
     if not viewer.shows_many and len(suited) > 1:
-        newest = max(suited, key=_recency)
-        others, suited = [each for each in suited if each is not newest], [newest]
+        newest, *others = sorted(suited, key=_recency, reverse=True)
+        suited = [newest]
         notes.append(
             f"{viewer.title} shows one trace at a time, and gets the newest. For another, give a "
             f"part of its name to --only: {_listed(others)}."

@@ -26,7 +26,7 @@ _RUNTIME_NAME = re.compile(
             r"Wait for (?:donation|usage) holds|Acquire semaphore|Linearize|RecordUsage",
             # torch_xla.
             r"(?:Schedule)?Sync(?:Live)?TensorsGraph\w*|CollectSyncTensors|RunPostOrder",
-            r"TensorCollectionBarrier|ExtractIRAndPrepareXlaData\w*|SetTensorData",
+            r"TensorCollectionBarrier|ExtractIRAndPrepareXlaData\w*|SetTensorData|StepMarker",
         )
     )
 )

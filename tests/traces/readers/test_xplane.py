@@ -91,6 +91,7 @@ def test_only_the_users_ranges_are_annotations(read):
         span("attention", 250, 20, layer=3),
         span("PythonRefManager::CollectGarbage", 320, 5),
         span("Prefetch", 330, 5, _src="prefetch.cc"),
+        span("StepMarker", 340, 5),
         span("phase:eval", 400, 200),
         span("EagerLocalExecute: MatMul", 410, 50),
         span("MatMul:MatMul", 420, 30, display="MatMul"),
