@@ -9,6 +9,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.tools import tool
+
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -24,9 +26,7 @@ FLAGS = [
 @contextmanager
 def browser():
     api = pytest.importorskip("playwright.sync_api", reason="needs `pip install playwright`")
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("needs chromium on PATH, such as Debian's package of that name")
+    program = shutil.which("chromium-browser") or tool("chromium")
     with api.sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=program, args=FLAGS)
         try:
