@@ -31,6 +31,8 @@ class $name:
         if waiting or $torch.autograd._profiler_enabled():
             return
         $atexit.register(self.stop)
+        if $sys.platform == "linux":
+            $os.register_at_fork(after_in_child=self.forked)
         activities = [$torch.profiler.ProfilerActivity.CPU]
         if $torch.cuda.is_available():
             activities.append($torch.profiler.ProfilerActivity.CUDA)
@@ -56,6 +58,14 @@ class $name:
             self.prof.stop()
             if self.prof.step_num <= {unrecorded}:
                 print("No trace: too few training steps to profile.", file=$sys.stderr)
+
+    def forked(self):
+        """Skips torch's exit handlers, which hang a forked child once it has profiled."""
+        import ctypes
+
+        $atexit.unregister(self.stop)
+        libc = ctypes.CDLL(None)
+        libc.on_exit(libc._exit, None)
 
     def rank(self):
 {rank}\

@@ -1,6 +1,7 @@
 """The inserted profiler, on real torch."""
 
 import json
+import sys
 
 import pytest
 
@@ -59,6 +60,25 @@ def test_skipped_batches_do_not_use_up_the_window(tmp_path):
 def test_leaving_in_mid_recording_keeps_the_exit_status_and_the_trace(tmp_path, leave, status):
     _, [trace] = train(tmp_path, f"train(9, at_four=lambda: {leave})", status=status)
     assert "2" in annotations(trace)
+
+
+FORKS = """
+import os, signal
+
+def fork():
+    if os.fork() == 0:
+        signal.alarm(20)  # Ends a child that hangs.
+        sys.exit(7)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+
+train(9, at_four=fork)  # Once in mid-recording, and once after it.
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cure needs glibc")
+def test_a_forked_child_exits_with_its_status_and_leaves_the_trace_to_its_parent(tmp_path):
+    result, traces = train(tmp_path, FORKS)
+    assert (result.stdout.split(), len(traces)) == (["7", "7", "trained"], 1)
 
 
 def test_a_run_too_short_to_record_says_so(tmp_path):
