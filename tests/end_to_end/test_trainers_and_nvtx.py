@@ -15,6 +15,7 @@ from tests.support.samples import SAMPLES, before_and_after
 from tests.support.training import TrainingRun, read_traces, run_training
 
 PHASES = ["step", "forward", "backward", "optimizer"]
+HF_PHASES = ["step", "data", "optimizer"]
 # Runs a script with the real nvtx package, and prints each range that it is asked for.
 WATCH_NVTX = """
 import runpy, sys
@@ -50,10 +51,15 @@ def train_both(before, after, *arguments, through=()):
     return new
 
 
-def reported(path):
-    """The number of steps and of each annotation in the one rank's report."""
+def reported_rank(path):
     result = run_smmigrate("report", "--format=json", path, cwd=path.parent, status=None)
     (rank,) = json.loads(result.stdout)["ranks"]
+    return rank
+
+
+def reported(path):
+    """The number of steps and of each annotation in the one rank's report."""
+    rank = reported_rank(path)
     return len(rank["steps"]), {each["name"]: each["count"] for each in rank["annotations"]}
 
 
@@ -77,65 +83,82 @@ def case(name, script, *arguments, status=0):
         runpy.run_path(script, run_name="__main__")
         sys.exit()
     assert os.waitstatus_to_exitcode(os.wait()[1]) == status, name
-
-case("flag", "plain.py", "--profile")
-case("no_flag", "plain.py")
-case("options", "options.py", "--profile")
-case("unwritable", "unwritable.py", "--profile")
-case("nvtx", "nvtx_ranges.py", "--profile", "--epochs=1")
-case("second", "second.py", "--profile")
-case("raises", "raises.py", "--profile", status=1)
 """
+LIGHTNING = (SAMPLES / "lightning" / "train.py").read_text(encoding="utf-8")
+
+
+def run_cases(folder, cases, **scripts):
+    """Each case is forked, because importing Lightning takes longer than running one."""
+    for name, source in {**scripts, "cases": CASES + text(cases)}.items():
+        (folder / f"{name}.py").write_text(source)
+    env = {"OMP_NUM_THREADS": "1"}
+    return run_python("-c", WATCH_NVTX, "cases.py", cwd=folder, env=env, stand_ins=True)
+
+
+def with_argument(argument):
+    return LIGHTNING.replace("logger=False,", f"logger=False, {argument},")
 
 
 @needs("lightning")
 @needs("nvtx")
 def test_lightning(tmp_path):
-    """Each case is forked, because importing Lightning takes longer than running one."""
-    sample = (SAMPLES / "lightning" / "train.py").read_text(encoding="utf-8")
+    cases = """
+        for name in ("before", "after", "nvtx_ranges"):
+            case(name, f"{name}.py", "--profile")
+        """
+    after, nvtx = rewrite(LIGHTNING).source, rewrite(LIGHTNING, profiler="nvtx").source
+    assert "smprof" not in after + nvtx
+    result = run_cases(tmp_path, cases, before=LIGHTNING, after=after, nvtx_ranges=nvtx)
 
-    def with_argument(argument):
-        return sample.replace("logger=False,", f"logger=False, {argument},")
-
-    scripts = {
-        "plain": rewrite(sample),
-        "options": rewrite(
-            with_argument("accumulate_grad_batches=2, profiler='simple'"),
-            schedule=Schedule(wait=0, warmup=1, active=2, repeat=2),
-            trace_dir="my $traces",
-        ),
-        "unwritable": rewrite(sample, trace_dir="plain.py/traces"),
-        "nvtx_ranges": rewrite(sample, profiler="nvtx"),
-        "second": rewrite(with_argument("profiler='hcrotyp'[::-1], default_root_dir='own'")),
-        "raises": rewrite(
-            sample.replace("batch_idx):\n", "batch_idx):\n        1 / (3 - batch_idx)\n")
-        ),
-    }
-    for name, result in scripts.items():
-        (tmp_path / f"{name}.py").write_text(result.source)
-    (tmp_path / "cases.py").write_text(CASES)
-    result = run_python("-c", WATCH_NVTX, "cases.py", cwd=tmp_path, env={"OMP_NUM_THREADS": "1"})
-
-    before = run_training(SAMPLES / "lightning/train.py", folder=tmp_path / "old", stand_ins=True)
-    assert len(set(before.losses)) > 20
-    assert TrainingRun(result.stdout, "", []).losses[: 2 * len(before.losses)] == before.losses * 2
-    (trace,) = read_traces(tmp_path / "flag/tensorboard/logs")
+    losses = TrainingRun(result.stdout, "", []).losses
+    before = losses[: len(losses) // 3]
+    assert len(set(before)) > 20
+    assert losses == before * 3
+    (trace,) = read_traces(tmp_path / "after/tensorboard/logs")
     assert (trace.rank, trace.steps) == (0, [2, 3, 4])
     steps, annotations = reported(trace.path)
     assert (steps, annotations["forward"]) == (3, 3)
+    assert ranges(result.stdout, "push_range", "pop_range") == {"forward": 20}
+    spans = ranges(result.stdout, "start_range", "end_range")
+    assert spans == dict.fromkeys(["step", "data", "backward", "optimizer"], 20)
+
+
+@pytest.mark.slow
+@needs("lightning")
+@needs("nvtx")
+def test_lightning_with_options_and_failures(tmp_path):
+    cases = """
+        case("no_flag", "plain.py")
+        for name in ("options", "unwritable", "second"):
+            case(name, f"{name}.py", "--profile")
+        for name in ("raises", "nvtx_raises"):
+            case(name, f"{name}.py", "--profile", status=1)
+        """
+    failing = LIGHTNING.replace("batch_idx):\n", "batch_idx):\n        1 / (3 - batch_idx)\n")
+    scripts = {
+        "plain": rewrite(LIGHTNING),
+        "options": rewrite(
+            with_argument("accumulate_grad_batches=2, profiler='advanced'"),
+            schedule=Schedule(wait=0, warmup=1, active=2, repeat=2),
+            trace_dir="my $traces",
+        ),
+        "unwritable": rewrite(LIGHTNING, trace_dir="plain.py/traces"),
+        "second": rewrite(with_argument("profiler='hcrotyp'[::-1], default_root_dir='own'")),
+        "raises": rewrite(failing),
+        "nvtx_raises": rewrite(failing, profiler="nvtx"),
+    }
+    result = run_cases(tmp_path, cases, **{name: each.source for name, each in scripts.items()})
 
     assert not (tmp_path / "no_flag").exists()
     windows = read_traces(tmp_path / "my $traces")
     assert [trace.steps for trace in windows] == [[1, 2], [4, 5]]
     assert windows[0].annotations.count("forward") == 4
     assert "No trace: cannot write to plain.py/traces" in result.stderr
-    assert ranges(result.stdout, "push_range", "pop_range") == {"forward": 10}
-    spans = ranges(result.stdout, "start_range", "end_range")
-    assert spans == {"step": 10, "backward": 10, "optimizer": 10}
     assert not (tmp_path / "second").exists()
     assert list((tmp_path / "own").rglob("*.pt.trace.json")) != []
-    assert "ZeroDivisionError" in result.stderr
+    assert result.stderr.count("ZeroDivisionError") == 2
     assert [trace.steps for trace in read_traces(tmp_path / "raises/tensorboard/logs")] == [[2, 3]]
+    assert ranges(result.stdout, "start_range", "end_range")["step"] == 4
 
 
 @pytest.mark.slow
@@ -188,10 +211,11 @@ def test_hugging_face_keeps_its_exit_status_and_its_trace_after_an_exception(tmp
 def test_hugging_face_under_nvtx(tmp_path):
     folders = before_and_after("hf_trainer", tmp_path, "--profiler=nvtx")
     run = train_both(*folders, through=("-c", WATCH_NVTX))
-    assert ranges(run.stdout, "start_range", "end_range") == {"step": 8, "optimizer": 8}
+    assert ranges(run.stdout, "start_range", "end_range") == dict.fromkeys(HF_PHASES, 8)
     assert ranges(run.stdout, "push_range", "pop_range") == {"forward": 16}
 
 
+@pytest.mark.slow
 @needs("nvtx")
 def test_nvtx_loop(tmp_path):
     folders = before_and_after("nvtx_loop", tmp_path, "--profiler=nvtx")
@@ -202,17 +226,40 @@ def test_nvtx_loop(tmp_path):
     assert "No trace" not in run.stderr
 
 
+FETCH_US = 50_000
+SLOW_LOADERS = f"""
+import time
+from torch.utils.data.dataloader import _BaseDataLoaderIter as Batches
+
+def slowly(self, fetch=Batches.__next__):
+    time.sleep({FETCH_US / 1e6})
+    return fetch(self)
+
+Batches.__next__ = slowly
+"""
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("nsys"), reason="put Nsight Systems' nsys on PATH")
 @needs("nvtx")
 @pytest.mark.parametrize(
-    ("sample", "steps"),
-    [("nvtx_loop", 14), pytest.param("lightning", 20, marks=needs("lightning"))],
+    ("sample", "counts"),
+    [
+        ("nvtx_loop", dict.fromkeys(PHASES, 14)),
+        pytest.param("lightning", dict.fromkeys(PHASES, 20), marks=needs("lightning")),
+        pytest.param("hf_trainer", {"step": 8, "optimizer": 8}, marks=needs("transformers")),
+    ],
 )
-def test_nsys_records_the_ranges_and_report_reads_them(tmp_path, sample, steps):
+def test_report_finds_the_wait_for_data_in_the_steps_that_nsys_recorded(tmp_path, sample, counts):
     _, after = before_and_after(sample, tmp_path, "--profiler=nvtx")
+    script = after / "train.py"
+    script.write_text(SLOW_LOADERS + script.read_text())
     nsys = ["nsys", "profile", "--trace=nvtx", "--sample=none", "--cpuctxsw=none"]
     command = [*nsys, "--export=sqlite", "--output=run", sys.executable, "train.py"]
     run_python("-c", f"import subprocess; subprocess.run({command}, check=True)", cwd=after)
-    counted, annotations = reported(after / "run.sqlite")
-    assert [counted, *(annotations[phase] for phase in PHASES[1:])] == [steps] * 4
+
+    rank = reported_rank(after / "run.sqlite")
+    found = {"step": len(rank["steps"])} | {a["name"]: a["count"] for a in rank["annotations"]}
+    assert {name: found[name] for name in counts} == counts
+    for step in rank["steps"][2:5]:
+        assert FETCH_US <= step["data_wait_us"] < step["duration_us"]

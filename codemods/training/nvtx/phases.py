@@ -25,8 +25,12 @@ def find_phases(edits: Edits, training: Training, loop: Loop) -> dict[cst.CSTNod
     return _Finder(edits, training, loop).phases()
 
 
-def iterates_over_data(loop: Loop) -> bool:
-    if not isinstance(loop, cst.For) or loop.asynchronous or isinstance(loop.iter, cst.Tuple):
+def pauses(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Yield | cst.Await | cst.Asynchronous)
+
+
+def iterates_over_data(loop: cst.For) -> bool:
+    if loop.asynchronous or isinstance(loop.iter, cst.Tuple):
         return False
     source = loop.iter
     while isinstance(source, cst.Call):
@@ -148,5 +152,5 @@ class _Finder:
         ]
 
     def _can_enclose(self, unit: cst.CSTNode) -> bool:
-        pauses = any(isinstance(n, cst.Yield | cst.Await) for n in self._program.walk(unit))
-        return not (pauses or self._edits.is_gone(unit) or unit in self._edits.kept_parts)
+        gone = self._edits.is_gone(unit) or unit in self._edits.kept_parts
+        return not (gone or any(map(pauses, self._program.walk(unit))))

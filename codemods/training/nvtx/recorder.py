@@ -1,10 +1,12 @@
 """The code that marks ranges and the capture window, and does no harm without a GPU."""
 
+from collections.abc import Iterable
+
 import libcst as cst
 
 from smmigrate.codemods.options import Options
 from smmigrate.codemods.python.syntax import string_value
-from smmigrate.codemods.training.row import OldProfiler, Row
+from smmigrate.codemods.training.row import Row
 from smmigrate.codemods.training.torch_profiler import RANK
 from smmigrate.codemods.training.window import Window
 
@@ -64,9 +66,9 @@ if $torch.cuda.is_available():
 """
 
 
-def nvtx_recorder(options: Options, *, moves_on_exit: bool) -> str:
+def nvtx_recorder(options: Options) -> str:
     window = Window(TITLE, _CAPTURE.format("Start"), _CAPTURE.format("Stop"), RANK)
-    return window.text(options, moves_on_exit=moves_on_exit)
+    return window.text(options, moves_on_exit=True)
 
 
 def nvtx_range(row: Row, node: cst.CSTNode, *, nests: bool) -> str:
@@ -80,5 +82,5 @@ def annotation_range(row: Row, node: cst.CSTNode, *, entered_at_once: bool) -> s
     return nvtx_range(row, node, nests=entered_at_once or decorates)
 
 
-def own_labels(old: OldProfiler) -> set[str | None]:
-    return {string_value(call.args[0].value) for call in old.annotations}
+def labels(markers: Iterable[cst.Call]) -> set[str]:
+    return {(string_value(call.args[0].value) or "").lower() for call in markers}

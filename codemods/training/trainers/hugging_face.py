@@ -4,7 +4,7 @@ import libcst as cst
 
 from smmigrate.codemods.training.callbacks import add_callback, argument
 from smmigrate.codemods.training.trainers import sites
-from smmigrate.codemods.training.trainers.trainer_row import TrainerRow
+from smmigrate.codemods.training.trainers.trainer_row import HIDDEN_CALLBACKS, TrainerRow
 
 _CALLBACK = '''\
 def $name():
@@ -12,9 +12,34 @@ def $name():
     from transformers import TrainerCallback
 
     class ProfilerCallback(TrainerCallback):
+HOOKS
+        def __reduce__(self):  # So that the trainer can still be pickled.
+            return $name, ()
+
+    return ProfilerCallback()
+'''
+_TORCH_HOOKS = """\
         def on_step_begin(self, *args, **kwargs):
 {start}
+
+        def on_step_end(self, *args, **kwargs):  # Some of TRL's trainers call only this one.
+{start}
+            {profiler}.step()
+
+        def on_train_end(self, *args, **kwargs):
+            {profiler}.stop()
+"""
+_NVTX_HOOKS = """\
+        updated = False
+
+        def on_train_begin(self, *args, **kwargs):
+            $atexit.register({ranges}.end_step)  # No hook runs after an exception.
+
+        def on_step_begin(self, *args, **kwargs):  # A step holds the next one's fetch.
+            {ranges}.end_step()
+{start}
             {ranges}.begin("step")
+            self.updated = False
 
         def on_pre_optimizer_step(self, *args, **kwargs):
             {ranges}.begin("optimizer")
@@ -22,18 +47,25 @@ def $name():
         def on_optimizer_step(self, *args, **kwargs):
             {ranges}.end("optimizer")
 
-        def on_step_end(self, *args, **kwargs):  # Some of TRL's trainers call only this one.
-{start}
-            {ranges}.end()
+        def on_step_end(self, args, state, control, **kwargs):
+{start}  # Some of TRL's trainers call only this hook.
             {profiler}.step()
+            if "step" not in {ranges}.open or control.should_evaluate or control.should_save:
+                {ranges}.end_step()
+            self.updated = True
+            self.on_log(args, state, control)
+
+        def on_log(self, args, state, control, **kwargs):  # With nothing else due, it fetches.
+            if self.updated and "step" in {ranges}.open and not control.should_log:
+                {ranges}.begin("data")
+
+        def on_epoch_end(self, *args, **kwargs):
+            {ranges}.end_step()
 
         def on_train_end(self, *args, **kwargs):
-            {ranges}.end()
+            {ranges}.end_step()
             {profiler}.stop()
-
-    $atexit.register({ranges}.end)  # No hook runs after an exception.
-    return ProfilerCallback()
-'''
+"""
 # Where `callbacks` stands differs by class and release, but in none is it among the first four.
 _SURE_POSITIONS = 4
 _NOT_TRAINERS = (".TFTrainer", ".DDPOTrainer", ".AlignPropTrainer")  # They only share the name.
@@ -41,7 +73,7 @@ _NOT_TRAINERS = (".TFTrainer", ".DDPOTrainer", ".AlignPropTrainer")  # They only
 
 class HuggingFace(TrainerRow):
     library = "Hugging Face"
-    phases = ("step", "optimizer")
+    phases = ("step", "data", "optimizer")
 
     def find_sites(self) -> list[cst.Call]:
         program = self.program
@@ -56,13 +88,10 @@ class HuggingFace(TrainerRow):
     def refusal(self, site: cst.Call) -> str | None:
         if self._takes_keyword(site) or sites.variable(self.program, site):
             return None
-        return (
-            "it cannot be seen which argument holds this trainer's callbacks, so no profiler is "
-            "added; assign the trainer to a variable and run again with --instrument"
-        )
+        return HIDDEN_CALLBACKS
 
     def callback_text(self, site: cst.Call) -> str:
-        return _CALLBACK
+        return _CALLBACK.replace("HOOKS", _NVTX_HOOKS if self.uses_nvtx else _TORCH_HOOKS)
 
     def attach(self, site: cst.Call, callback: str) -> None:
         trainer = sites.variable(self.program, site)

@@ -10,7 +10,7 @@ from smmigrate.codemods.python.appending import with_argument
 from smmigrate.codemods.python.syntax import string_value
 from smmigrate.codemods.training.callbacks import add_callback, add_to_settings, argument
 from smmigrate.codemods.training.trainers import sites
-from smmigrate.codemods.training.trainers.trainer_row import TrainerRow
+from smmigrate.codemods.training.trainers.trainer_row import HIDDEN_CALLBACKS, TrainerRow
 
 _CALLBACK = '''\
 def $name():
@@ -18,7 +18,42 @@ def $name():
 BASE
 
     class ProfilerCallback(Callback):
+HOOKS
+        on_exception = on_train_end
+
+        def __reduce__(self):  # A spawned worker builds its own.
+            return $name, ()
+
+    return ProfilerCallback()
+'''
+_COUNT_STEP = """\
+        def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx, *args, **kwargs):
+            if (batch_idx + 1) % trainer.accumulate_grad_batches == 0 or trainer.is_last_batch:
+                {profiler}.step()
+"""
+_TORCH_HOOKS = """\
         def on_train_batch_start(self, *args, **kwargs):
+{start}
+
+COUNT_STEP
+        def on_train_end(self, *args, **kwargs):
+            {profiler}.stop()
+""".replace("COUNT_STEP", _COUNT_STEP)
+_NVTX_HOOKS = """\
+        def on_train_start(self, trainer, *args, **kwargs):  # Only its profiler hears of a fetch.
+            trainer.profiler.start = self.marking(trainer.profiler.start, {ranges}.begin)
+            trainer.profiler.stop = self.marking(trainer.profiler.stop, {ranges}.end)
+
+        def marking(self, method, mark):
+            def marked(action_name):
+                if action_name.endswith("train_dataloader_next"):
+                    mark("data")
+                return method(action_name)
+
+            return marked
+
+        def on_train_batch_start(self, *args, **kwargs):  # A step holds the next one's fetch.
+            {ranges}.end_step()
 {start}
             {ranges}.begin("step")
             {ranges}.begin("forward")
@@ -34,22 +69,20 @@ BASE
             {ranges}.end("forward")
             {ranges}.begin("optimizer")
 
-        def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx, *args, **kwargs):
-            {ranges}.end()
-            if (batch_idx + 1) % trainer.accumulate_grad_batches == 0 or trainer.is_last_batch:
-                {profiler}.step()
+COUNT_STEP\
+            {ranges}.end("forward", "optimizer")
 
-        def on_train_end(self, *args, **kwargs):
-            {ranges}.end()
+        def on_validation_start(self, *args, **kwargs):
+            {ranges}.end_step()
+
+        on_train_epoch_end = on_validation_start
+
+        def on_train_end(self, trainer, *args, **kwargs):
+            {ranges}.end_step()
             {profiler}.stop()
-
-        on_exception = on_train_end
-
-        def __reduce__(self):  # A spawned worker builds its own.
-            return $name, ()
-
-    return ProfilerCallback()
-'''
+            trainer.profiler.__dict__.pop("start", None)
+            trainer.profiler.__dict__.pop("stop", None)
+""".replace("COUNT_STEP", _COUNT_STEP)
 _MODULES = {"lightning": "lightning.pytorch", "pytorch_lightning": "pytorch_lightning"}
 _DEFAULTS = "trainer_defaults"
 _CLI_POSITIONS = 5  # LightningCLI has at least this many parameters before trainer_defaults.
@@ -57,7 +90,7 @@ _CLI_POSITIONS = 5  # LightningCLI has at least this many parameters before trai
 
 class Lightning(TrainerRow):
     library = "Lightning"
-    phases = ("step", "forward", "backward", "optimizer")
+    phases = ("step", "data", "forward", "backward", "optimizer")
 
     def find_sites(self) -> list[cst.Call]:
         return [
@@ -87,13 +120,11 @@ class Lightning(TrainerRow):
                 f"it cannot be seen where this takes {_DEFAULTS}, so no profiler is added; pass "
                 "that by keyword and run again with --instrument, or use --trainer.profiler=pytorch"
             )
-        return (
-            "it cannot be seen which argument holds this trainer's callbacks, so no profiler is "
-            "added; assign the trainer to a variable and run again with --instrument"
-        )
+        return HIDDEN_CALLBACKS
 
     def callback_text(self, site: cst.Call) -> str:
-        return _CALLBACK.replace("BASE", f"    {self._base(site)}")
+        hooks = _NVTX_HOOKS if self.uses_nvtx else _TORCH_HOOKS
+        return _CALLBACK.replace("HOOKS", hooks).replace("BASE", f"    {self._base(site)}")
 
     def attach(self, site: cst.Call, callback: str) -> None:
         if not self._takes_keyword(site):

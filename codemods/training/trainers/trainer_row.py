@@ -24,10 +24,20 @@ class $name:
             self.open[label] = {range}(label).__enter__()
 
     def end(self, *labels):
-        for label in labels or list(self.open)[::-1]:
+        for label in labels:
             if label in self.open:
                 self.open.pop(label).__exit__(None, None, None)
+
+    def end_step(self):
+        with {profiler}:  # On the way out, it starts or stops the capture.
+            self.end(*[*self.open][::-1])
 '''
+HIDDEN_CALLBACKS = (
+    "it cannot be seen which argument holds this trainer's callbacks, so no profiler is added; "
+    "assign the trainer to a variable and run again with --instrument"
+)
+# Not "step" or "data": a script's own range of that name may be any part of the work.
+_MARKED_ONCE = ("forward", "backward", "optimizer")
 
 
 class TrainerRow(CallbackRow):
@@ -50,7 +60,7 @@ class TrainerRow(CallbackRow):
 
     @abstractmethod
     def callback_text(self, site: cst.Call) -> str:
-        """With `{start}`, `{profiler}` and, on each line that is for NVTX alone, `{ranges}`."""
+        """With `{start}`, `{profiler}` and, for NVTX, `{ranges}`."""
 
     @abstractmethod
     def attach(self, site: cst.Call, callback: str) -> None:
@@ -68,36 +78,28 @@ class TrainerRow(CallbackRow):
         return frameworks.existing_profiler(self.program)
 
     def add(self, old: OldProfiler) -> Placed | None:
-        self._marked = [phase for phase in self.phases if phase in nvtx.own_labels(old)]
+        self._marked = [phase for phase in _MARKED_ONCE if phase in nvtx.labels(old.annotations)]
         return super().add(old)
 
     def add_at(self, site: cst.Call, *, switched: bool) -> None:
-        options, text, ranges = self.context.options, self.callback_text(site), ""
+        recorder = nvtx.nvtx_recorder if self.uses_nvtx else torch_recorder
+        profiler = self.recorder(recorder(self.context.options)).name_at(site)
+        text = self.callback_text(site).format(
+            start=self.start_code(profiler, 3, switched=switched),
+            profiler=profiler,
+            ranges=self._ranges(site, profiler) if self.uses_nvtx else None,
+        )
+        self.attach(site, f"{self.definition('_profiler_callback', text).name_at(site)}()")
         if self.uses_nvtx:
-            recorder = nvtx.nvtx_recorder(options, moves_on_exit=False)
-            ranges = self._ranges(site)
             marks = ", ".join(self.phases)
             self.context.note(self.rule, site, f"the callback marks {marks}; {nvtx.HOW_TO_RUN}")
-        else:
-            recorder, text = torch_recorder(options), _without_ranges(text)
-        profiler = self.recorder(recorder).name_at(site)
-        start = self.start_code(profiler, 3, switched=switched)
-        text = text.format(start=start, profiler=profiler, ranges=ranges)
-        self.attach(site, f"{self.definition('_profiler_callback', text).name_at(site)}()")
         self.report_added(site, "this trainer, through a callback")
 
-    def _ranges(self, site: cst.Call) -> str:
+    def _ranges(self, site: cst.Call, profiler: str) -> str:
         marked = ", ".join(f'"{label}"' for label in self._marked)
         text = _RANGES.format(
             range=nvtx.nvtx_range(self, site, nests=False),
             not_marked=marked and f" and label not in [{marked}]",
+            profiler=profiler,
         )
         return self.definition("_StepRanges", text, "_ranges").name_at(site)
-
-
-def _without_ranges(text: str) -> str:
-    """`text` less its NVTX lines, and the hooks that held nothing else."""
-    parts = [
-        [line for line in part.split("\n") if "{ranges}" not in line] for part in text.split("\n\n")
-    ]
-    return "\n\n".join("\n".join(lines) for lines in parts if not lines[-1].endswith(":"))

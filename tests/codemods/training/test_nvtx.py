@@ -34,7 +34,7 @@ if PROFILE:
     smprof.SMProfiler.instance().start_profiling()
 train(BATCHES)
 """
-ONE_STEP = ["data", "step", "forward", "backward", "optimizer"]
+ONE_STEP = ["step", "forward", "backward", "optimizer", "data"]
 
 
 def run(batches, script=SCRIPT, *, profile=True, cuda=fake_cuda, package=None, rank=0, **options):
@@ -96,7 +96,47 @@ def test_every_way_out_of_a_recorded_step_ends_its_ranges_and_the_capture(way_ou
 
 def test_a_loader_that_raises_ends_the_data_range():
     events = run(1 // (3 - batch) for batch in range(9))
-    assert values(events, "push") == [*ONE_STEP * 3, "data"]
+    assert values(events, "push") == ["data", *ONE_STEP * 3]
+
+
+def test_each_fetch_but_the_first_is_inside_a_step():
+    depths, depth = [], 0
+    for event in run(range(3)):
+        depths += [depth] if event == ("push", "data") else []
+        depth += {"push": 1, "pop": -1}.get(event[0], 0)
+    assert depths == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("way_out", ["break", "return", "raise"])
+def test_leaving_early_ends_the_step_at_once_and_takes_no_more_batches(way_out):
+    script = SCRIPT.replace("train(BATCHES)", "try: train(BATCHES)\nfinally: model(next(BATCHES))")
+    events = run((batch for batch in [way_out, "left"]), script)
+    assert_balanced(events[: events.index(("batch", "left"))])
+
+
+@pytest.mark.parametrize("header", ["x in(BATCHES)", "x in[*BATCHES]", "x in *BATCHES,"])
+def test_any_spelling_of_the_batches_still_runs(header):
+    script = f"import torch\nfor {header}:\n    model(x).backward()\n"
+    assert values(run([0, 1], script, instrument=True), "batch") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "yield",
+        "torch.cuda.nvtx.range_pop(); torch.cuda.nvtx.range_push('until the next batch')",
+    ],
+)
+def test_a_step_that_another_pop_might_end_is_a_range_with_a_handle(body):
+    script = f"""
+        import torch
+        def train():
+            for x in BATCHES:
+                model(x).backward()
+                {body}
+        run(train())
+        """
+    assert '_NvtxSpan("step")' in rewrite(script, profiler="nvtx", instrument=True).source
 
 
 def test_the_schedule_is_followed():
@@ -128,7 +168,7 @@ def test_without_cuda_the_nvtx_package_marks_the_ranges():
         nvtx = fake_cuda(events).nvtx
         return Fake(push_range=nvtx.range_push, pop_range=nvtx.range_pop)
 
-    assert values(run([0], cuda=without_cuda, package=package), "push") == [*ONE_STEP, "data"]
+    assert values(run([0], cuda=without_cuda, package=package), "push") == ["data", *ONE_STEP]
 
 
 def test_annotations_become_ranges_and_overlapping_ones_keep_their_labels():
@@ -195,7 +235,7 @@ def test_statements_that_share_a_line_are_split(gap):
         f"import torch\nfor x in BATCHES:{gap}loss = model(x); loss.backward(); optimizer.step()"
     )
     events = run([0], f"{script}  # All in one.\n", instrument=True)
-    assert values(events, "push") == [*ONE_STEP, "data"]
+    assert values(events, "push") == ["data", *ONE_STEP]
 
 
 def test_phases_are_followed_into_functions_and_none_is_marked_twice():
@@ -205,15 +245,19 @@ def test_phases_are_followed_into_functions_and_none_is_marked_twice():
         def update():
             optimizer.step()
         def learn(loss):
-            with smprof.annotate("backward"):
+            with smprof.annotate("Backward"):
                 loss.backward()
         for x in BATCHES:
-            with smprof.annotate("step"):
-                loss = model(x)
-                learn(loss)
-                update()
+            loss = model(x)
+            learn(loss)
+            update()
         """
-    assert values(run([0], script), "push") == [*ONE_STEP, "data"]
+    assert [label.lower() for label in values(run([0], script), "push")] == ["data", *ONE_STEP]
+
+
+def test_an_annotation_named_step_may_be_the_optimizers_so_the_step_is_still_marked():
+    script = SCRIPT.replace("optimizer.step()", "with smprof.annotate('step'): optimizer.step()")
+    assert values(run([0], script), "push")[:3] == ["data", "step", "forward"]
 
 
 @pytest.mark.parametrize(
@@ -246,7 +290,7 @@ def test_a_choice_that_contradicts_the_script_keeps_its_ranges_and_is_reported(p
 
 
 def test_a_notebook_keeps_a_magic_inside_the_loop():
-    loop = "for x in data:\n    !echo {x}\n    loss = model(x)\n    loss.backward()"
+    loop = "for x in range(9):\n    !echo {x}\n    loss = model(x)\n    loss.backward()"
     options = Options(profiler="nvtx", instrument=True)
     result = rewrite_text(notebook("import torch", loop), Kind.NOTEBOOK, options)
     expected = '    with _profiler, _NvtxRange("step"):\n        !echo {x}\n'

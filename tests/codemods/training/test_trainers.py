@@ -1,7 +1,9 @@
 """Where Lightning's and Hugging Face's trainers get their callback."""
 
+import pickle
 import re
 import sys
+from types import ModuleType
 from types import SimpleNamespace as Fake
 from unittest import mock
 
@@ -123,6 +125,19 @@ def test_the_callback_comes_from_the_trainers_own_package(header, call, base):
 def test_lightning_cli_takes_it_as_a_default(before, after):
     header = "from lightning.pytorch.cli import LightningCLI\n"
     assert instrumented(header, f"LightningCLI({before})\n") == f"LightningCLI({after})\n"
+
+
+@pytest.mark.parametrize("profiler", ["auto", "nvtx"])
+@pytest.mark.parametrize("library", ["lightning", "transformers"])
+def test_a_trainer_can_still_be_pickled(library, profiler):
+    source = f"from {library} import Trainer\ntrainer = Trainer()\n"
+    script, package = ModuleType("script"), Fake(Trainer=Fake, Callback=object)
+    package.TrainerCallback = object
+    modules = {library: package, "lightning.pytorch": package, "torch": Fake(), "script": script}
+    with mock.patch.dict(sys.modules, modules):
+        exec(rewrite(source, instrument=True, profiler=profiler).source, vars(script))
+        (callback,) = pickle.loads(pickle.dumps(script.trainer)).callbacks
+    assert type(callback).__name__ == "ProfilerCallback"
 
 
 SUBCLASS = (
