@@ -10,6 +10,7 @@ from functools import partial
 from smmigrate.aws.errors import AwsError
 from smmigrate.aws.training_jobs import JobStatus, is_transient
 from smmigrate.launch.burst_record import Burst, Pool, Standing, standing, standings
+from smmigrate.launch.cancellation import heed
 from smmigrate.launch.failover import Failover, upcoming, where
 from smmigrate.launch.record import Attempt, Record, State
 from smmigrate.launch.record_folder import Launch
@@ -34,6 +35,9 @@ class _RunView(Launch):
 
     def change(self, how: Callable[[Record], Record]) -> Record:
         return self._whole.change(how)
+
+    def cancelled(self) -> set[str | None]:
+        return self._whole.cancelled()
 
     def close(self) -> None:
         """A run with no placement in hand goes back in the queue."""
@@ -97,12 +101,18 @@ class Queue:
         record = self._launch.record
         if record.closed:
             return []
-        for job in record.attempts:
+        heed(self._launch)
+        cancelled = self._launch.cancelled()
+        for job in (each for each in record.attempts if each.run not in cancelled):
             status = JobStatus(job.status or "", "", failure=job.reason)
             if job.state is State.ENDED and status.failed_for_capacity and record.stall_seconds:
                 self._launch.put(job, state=State.MOVED)
         # A job that may exist is settled first, and a run that was moved keeps its turn.
-        left = (each for each in standings(self._launch.record) if not each.over)
+        left = (
+            each
+            for each in standings(self._launch.record)
+            if not (each.over or (each.state == "queued" and each.run in cancelled))
+        )
         return sorted(left, key=lambda r: (r.state == "queued", bool(r.refusal), not r.jobs))
 
     def _start(self, run: Standing) -> None:
@@ -116,6 +126,8 @@ class Queue:
                 self._pass_over(failover.launch.record.attempts[-1], error)
             last = failover.launch.record.attempts[-1]
             if last.state is State.REFUSED:
+                if run.run in self._launch.cancelled():
+                    return
                 self._refused_at[last.placement, last.spot] = self._clock.elapsed()
             run = self._standing(run.run)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from smmigrate.aws.clients import Aws
 from smmigrate.aws.errors import AwsError
-from smmigrate.aws.training_jobs import describe_job
+from smmigrate.aws.training_jobs import describe_job, stop_job
+from smmigrate.launch.cancellation import heed
 from smmigrate.launch.draft import Draft
 from smmigrate.launch.failover_checkpoints import copy_checkpoints
 from smmigrate.launch.record import Attempt, Record, State
@@ -56,6 +57,7 @@ class Failover:
         Every step goes by the record, so after any failure a second call carries on.
         """
         while True:
+            heed(self.launch)
             latest = current(self.launch.record)
             if latest and latest.state is State.CREATING:
                 self._create(latest)
@@ -109,8 +111,21 @@ class Failover:
         # Said first, so that the name is known however this process ends.
         self.note(f"Submitting {attempt.name}: {where(attempt)}")
         attempt = create_job(self.aws, self.launch, attempt, self.clock)
-        if attempt.state is State.REFUSED:
+        if attempt.run in self.launch.cancelled():
+            self._withdraw(attempt)
+        elif attempt.state is State.REFUSED:
             self.note(f"AWS refused {where(attempt)}: {attempt.reason}")
+
+    def _withdraw(self, attempt: Attempt) -> None:
+        """The cancellation may have come while the job was too new for `jobs stop` to find."""
+        if not attempt.exists:
+            self.note(f"Cancelled with `jobs stop`, so {attempt.name} was not started")
+            return
+        self.note(f"Cancelled with `jobs stop`. Stopping {attempt.name}")
+        try:
+            stop_job(self.aws.client("sagemaker", attempt.placement.region), attempt.name)
+        except AwsError as error:
+            self.note(f"{error} If {attempt.name} goes on, stop it with `smmigrate jobs stop`.")
 
     def _pass_over(self, attempt: Attempt, error: AwsError) -> None:
         self.launch.put(attempt, state=State.REFUSED, status=error.code, reason=error.detail)

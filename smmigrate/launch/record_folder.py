@@ -15,6 +15,8 @@ from smmigrate.errors import UserError
 from smmigrate.launch.record import VERSION, Attempt, Record
 
 _CLAIM_SECONDS = 30
+# Of an empty file beside the record, which only its driver may write: LAUNCH[.RUN].cancelled
+_CANCELLED = ".cancelled"
 
 
 class Busy(UserError):
@@ -57,6 +59,9 @@ class Launch:
     def close(self) -> None:
         self.change(Record.as_closed)
 
+    def cancelled(self) -> set[str | None]:
+        return RecordFolder(self._path.parent).cancelled(self.record)
+
 
 class RecordFolder:
     def __init__(self, path: Path) -> None:
@@ -84,6 +89,20 @@ class RecordFolder:
             f"no launch named {name!r} is recorded in {self.path}. Check the name, and use the "
             "machine, SMMIGRATE_HOME and --sandbox setting that it was launched with."
         )
+
+    def cancel(self, record: Record, run: str | None = None) -> None:
+        """Have the launch, or one run of it, start no more jobs, whoever drives it."""
+        with _explaining_errors(self.path):
+            self._marker(record, run).touch(mode=0o600)
+
+    def cancelled(self, record: Record) -> set[str | None]:
+        """The runs that were cancelled. With None among them, it is the whole launch."""
+        runs: set[str | None] = {None, *(record.burst["runs"] if record.burst else ())}
+        with _explaining_errors(self.path):
+            if self._marker(record, None).exists():
+                return runs
+            names = set(os.listdir(self.path)) if record.burst else set()
+        return {run for run in runs if _marker_name(record, run) in names}
 
     @contextmanager
     def begin(self, record: Record, *, again: bool = False) -> Iterator[Launch]:
@@ -137,6 +156,9 @@ class RecordFolder:
     def _file(self, record: Record) -> Path:
         return self.path / f"{record.name}.{record.fingerprint}.json"
 
+    def _marker(self, record: Record, run: str | None) -> Path:
+        return self.path / _marker_name(record, run)
+
     def _files(self, ending: str) -> list[Path]:
         # Not glob, which takes a folder that it may not read for an empty one.
         with _explaining_errors(self.path):
@@ -144,6 +166,10 @@ class RecordFolder:
                 return sorted(path for path in self.path.iterdir() if path.name.endswith(ending))
             except FileNotFoundError:
                 return []
+
+
+def _marker_name(record: Record, run: str | None) -> str:
+    return f"{record.name}.{run}{_CANCELLED}" if run else f"{record.name}{_CANCELLED}"
 
 
 def _read(path: Path) -> Record:

@@ -22,6 +22,7 @@ from smmigrate.aws.errors import AwsError
 from smmigrate.aws.s3 import NO_SUCH_BUCKET, S3Uri, create_bucket
 from smmigrate.aws.training_jobs import JobStatus, describe_job, job_status, was_refused
 from smmigrate.errors import UserError
+from smmigrate.launch.cancellation import heed, struck_out
 from smmigrate.launch.defaults import default_output
 from smmigrate.launch.draft import Draft, request_for
 from smmigrate.launch.record import Attempt, Record, State, fingerprint
@@ -138,7 +139,9 @@ class Uploader:
         changed = UserError(
             f"{record.name} needs its source in {attempt.placement.region}, but the files with "
             f"{files[record.entry_point]} have changed or gone since the launch. Put them back "
-            "and resume. To watch a waiting job where it is, resume with --stall-limit 0."
+            "and resume. An upgrade of smmigrate changes those that --profile, --sync-traces, "
+            "--mlflow and --pack add. To watch a waiting job where it is, resume with "
+            "--stall-limit 0."
         )
         if record.uploaded and not all(map(os.path.isfile, files.values())):
             raise changed
@@ -194,7 +197,7 @@ def _ensure_own_bucket(s3: Client, bucket: str, account: str) -> None:
 def create_job(aws: Aws, launch: Launch, attempt: Attempt, clock: Clock) -> Attempt:
     """Record the attempt, then create its job.
 
-    Returns it LIVE, or REFUSED for want of quota or capacity, so that another may take its place.
+    Returns it LIVE, or REFUSED if it was cancelled or AWS lacks the quota or capacity.
     Any other failure raises AwsError, and leaves it as it was if the job surely does not exist,
     or CREATING if it may. Call again with the saved attempt to settle that: AWS allows a name once.
     """
@@ -203,6 +206,11 @@ def create_job(aws: Aws, launch: Launch, attempt: Attempt, clock: Clock) -> Atte
     if sent_before and describe_job(sagemaker, attempt.name):
         return launch.put(attempt, state=State.LIVE)
     sent = launch.put(attempt, state=State.CREATING, sent_at=clock.now())
+    # Only after the save: `jobs stop` cancels and then reads the record, so one sees the other.
+    if attempt.run in launch.cancelled():
+        if sent_before and _appears(sagemaker, sent, _LOOKS, clock):
+            return launch.put(sent, state=State.LIVE)
+        return launch.put(struck_out(sent))
     try:
         sagemaker.call("create_training_job", **attempt.request)
     except AwsError as error:
@@ -244,7 +252,8 @@ def note_status(launch: Launch, attempt: Attempt, job: JobStatus) -> Attempt:
     if job.ended:
         ours = state is State.STOPPING and job.stopped_on_request
         failover = job.failed_for_capacity and launch.record.stall_seconds and not attempt.run
-        state = State.MOVED if ours or failover else State.ENDED
+        moves = (ours or failover) and attempt.run not in launch.cancelled()
+        state = State.MOVED if moves else State.ENDED
     values = {"status": job.status, "secondary_status": job.secondary, "reason": job.failure}
     return launch.put(launch.record.attempt(attempt.name), state=state, **values)
 
@@ -261,6 +270,7 @@ def unfinished_like(aws: Aws, folder: RecordFolder, draft: Draft, clock: Clock) 
                 for attempt in launch.record.attempts:
                     if attempt.may_be_live:
                         _catch_up(aws, launch, attempt, clock)
+                heed(launch)
                 if launch.record.unfinished:
                     unfinished = launch.record
         except (Busy, AwsError):

@@ -169,6 +169,9 @@ class JobWatch:
         return now - self._starting_since >= limit + grace
 
     def _move(self) -> None:
+        if self._attempt.run in self._launch.cancelled():
+            self._stay("It was cancelled with `jobs stop`")
+            return
         try:
             successor = self._failover.prepare()
         except AwsError as error:

@@ -8,7 +8,6 @@ from smmigrate.cli.jobs_account import locate
 from smmigrate.cli.jobs_text import span
 from smmigrate.cli.launch_watch import record_folder
 from smmigrate.errors import UserError
-from smmigrate.launch.record import State
 from smmigrate.launch.watch_clock import Clock
 from smmigrate.sandbox import hooks, job_status
 from smmigrate.sandbox.courses import Step
@@ -309,11 +308,3 @@ def test_a_watching_launch_does_not_move_a_job_that_was_stopped(rig, jobs, meanw
     rig.launch(stall=5)
     assert results[0].exit_code == 0
     assert rig.endings() == [(FIRST, "Stopped")]
-
-
-def test_stop_says_when_the_launch_was_already_moving_the_job(rig, jobs):
-    with rig.records.hold(rig.launch(wait=False)) as launch:
-        launch.put(launch.record.attempts[0], state=State.STOPPING)
-        result = jobs("stop", rig.name, "--yes", where=("--region", FIRST))
-    assert result.exit_code == 1
-    assert "goes on with other jobs" in result.stdout

@@ -6,6 +6,9 @@ from collections import Counter
 import pytest
 
 from smmigrate.aws.s3 import S3Uri
+from smmigrate.home import home
+from smmigrate.launch.record import State
+from smmigrate.launch.record_folder import RecordFolder
 from smmigrate.launch.watch_clock import Pace
 from smmigrate.sandbox import hooks
 from smmigrate.sandbox.calls import Refusal
@@ -307,3 +310,27 @@ def test_what_cannot_work_is_refused(sweep, spec, flag, words):
     result = sweep.text("--yes", flag)
     assert (result.exit_code, sweep.jobs()) == (2, [])
     assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "states"),
+    [
+        ((), 1, ["stopped", "completed", "completed"]),
+        (("--all-runs",), 0, ["stopped", "stopped", "not-launched"]),
+    ],
+)
+def test_jobs_stop_cancels_a_run_that_is_moving_or_all(sweep, run_against, flags, status, states):
+    sweep.courses.script(STUCK, times=1)
+    sweep.courses.script(Step("Training", polls=3), "Completed")
+    report = sweep.launch()[1]
+    records = RecordFolder(home() / "launches")
+    with records.hold(records.find(report["launch"])) as launch:
+        moving = launch.put(launch.record.attempts[0], state=State.STOPPING)
+
+    stop = run_against(
+        sweep.sandbox, "jobs", "stop", moving.name, "--region", FIRST, "--yes", *flags
+    )
+
+    assert (stop.exit_code, "add --all-runs" in stop.stdout) == (status, not flags)
+    assert [run["state"] for run in sweep.resume(report["launch"])[1]["runs"]] == states
+    assert sweep.jobs() == ["1", "2", "3"][: 2 if flags else 3]
