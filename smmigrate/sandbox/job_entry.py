@@ -17,7 +17,8 @@ from typing import Any
 
 import psutil
 
-_OPT_ML = re.compile(rb"(?<![\w./~])/opt/ml(?![\w.-])")
+# Also as the path of file:///opt/ml or sqlite:////opt/ml.
+_OPT_ML = re.compile(rb"(?:(?<![\w./~])|(?<=://)|(?<=:///))/opt/ml(?![\w.-])")
 _LARGEST_EDITED = 2**20
 
 

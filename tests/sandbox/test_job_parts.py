@@ -26,7 +26,16 @@ def channel(key):
     return {"ChannelName": "train", "DataSource": {"S3DataSource": source}}
 
 
-@pytest.mark.parametrize("text", ["'/opt/ml'", '"/opt/ml/model"', "DIR=${DIR:-/opt/ml/x}\r\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "'/opt/ml'",
+        '"/opt/ml/model"',
+        "DIR=${DIR:-/opt/ml/x}\r\n",
+        "file:///opt/ml/x",
+        "sqlite:////opt/ml/x",
+    ],
+)
 def test_opt_ml_is_redirected(text):
     assert relocated(text.encode(), "/job").decode() == text.replace("/opt/ml", "/job")
 
