@@ -39,6 +39,21 @@ _SINGLE = (
         "Limit on waiting for Spot plus running.  [default: twice --max-run]",
     ),
     ("--profile", "profile", "TOOL", "Profile the script: torch, nsys or none.  [default: none]"),
+    (
+        "--detailed-observability",
+        "detailed_observability",
+        "LEVEL",
+        "Send detailed metrics to CloudWatch: basic, advanced or none.  [default: none]",
+    ),
+    (
+        "--mlflow",
+        "mlflow.tracking_uri",
+        "URI",
+        "Log system metrics to this MLflow: a URI, an ARN or none.  [default: none]",
+    ),
+    ("--mlflow-experiment", "mlflow.experiment", "NAME", "Their experiment.  [default: --name]"),
+    ("--mlflow-interval", "mlflow.interval", "TIME", "Between samples.  [default: 10s]"),
+    ("--mlflow-secret", "mlflow.secret", "ARN", "MLflow's password or token, in Secrets Manager."),
     ("--kms-key", "kms.output", "KEY", "The key that encrypts the job's output."),
     ("--volume-kms-key", "kms.volume", "KEY", "The key that encrypts the job's disk."),
 )

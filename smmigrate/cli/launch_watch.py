@@ -15,6 +15,7 @@ from smmigrate.launch.failover import Failover
 from smmigrate.launch.record import Record
 from smmigrate.launch.record_folder import Launch, RecordFolder
 from smmigrate.launch.submit import Uploader
+from smmigrate.launch.tracing import leaves_traces
 from smmigrate.launch.watch import watch
 from smmigrate.launch.watch_clock import Clock
 
@@ -51,6 +52,8 @@ class Report:
 def drive(aws: Aws, launch: Launch, report: Report, *, wait: bool, **fields: Any) -> int:
     """See that the launch has a job, watch it if asked, and report. Returns the exit status."""
     connection = report.connection
+    # Now, since a launch that ends forgets its requests.
+    traced = any(leaves_traces(each.request) for each in launch.record.attempts)
     try:
         with Uploader(aws, launch) as uploader:
             failover = Failover(aws, launch, uploader, Clock(), text.note)
@@ -70,6 +73,7 @@ def drive(aws: Aws, launch: Launch, report: Report, *, wait: bool, **fields: Any
         raise
     result = text.result_of(launch.record)
     diagnoses = for_account(diagnose_launch(aws, launch.record), connection)
-    words = f"{text.render_result(launch.record, connection)}\n\n{render_diagnoses(diagnoses)}"
+    outcome = text.render_result(launch.record, connection, traced=traced)
+    words = f"{outcome}\n\n{render_diagnoses(diagnoses)}"
     report.say(words.rstrip(), result, launch.record, **fields, diagnoses=diagnoses_json(diagnoses))
     return Exit.OK if result in ("submitted", "completed") else Exit.ATTENTION

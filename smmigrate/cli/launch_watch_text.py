@@ -73,16 +73,18 @@ def _status_json(attempt: Attempt) -> Json:
     }
 
 
-def render_result(record: Record, connection: Connection) -> str:
+def render_result(record: Record, connection: Connection, *, traced: bool = False) -> str:
     job, result = current(record), result_of(record)
+    traces = [_how_to_report(job, connection)] if job and traced else []
     place = " in the sandbox" if connection.sandbox else ""
     if job and result == "submitted":
         lines = [f"Submitted {job.name}{place}: {where(job)}", render_next(record, connection)]
+        lines += traces
         if record.stall_seconds and upcoming(record):
             lines.append("If it finds no capacity, it is moved only while you resume and watch.")
         return "\n".join(lines)
     if job and job.state is State.ENDED:
-        lines = [f"{job.name}{place} {_ending(job)}"]
+        lines = [f"{job.name}{place} {_ending(job)}", *traces]
     elif result == "no-capacity":
         lines = ["No placement had the quota or capacity, and no job is running. Try again later."]
     else:
@@ -90,6 +92,11 @@ def render_result(record: Record, connection: Connection) -> str:
     if job and job.checkpoints and not job.succeeded:
         lines.append(f"  to go on from its checkpoints, add --checkpoints {job.checkpoints}")
     return "\n".join(map(printable, lines))
+
+
+def _how_to_report(job: Attempt, connection: Connection) -> str:
+    which = ["--job", job.name, "--region", job.placement.region, *connection.arguments]
+    return f"  traces  {command_line(['smmigrate', 'report', *which])}"
 
 
 def _ending(job: Attempt) -> str:

@@ -12,6 +12,8 @@ from smmigrate.aws.s3 import S3Uri
 from smmigrate.errors import UserError
 from smmigrate.launch.defaults import complete, default_output
 from smmigrate.launch.hyperparameters import hyperparameter_warnings
+from smmigrate.launch.mlflow_source import with_mlflow
+from smmigrate.launch.observability import refuse_unknown_to_botocore
 from smmigrate.launch.request import archive_uri, build_request, has_local_disk, new_job_name
 from smmigrate.launch.source import Source, find_source
 from smmigrate.launch.spec import JobSpec, Placement, Run
@@ -20,7 +22,7 @@ from smmigrate.launch.tracing import with_tracing
 
 _SECRET_NAME = re.compile(
     r"(^|[_-])"
-    r"(secret|password|(api|access)[_-]?key|(hf|hub|auth|api|access|session)[_-]token)$",
+    r"(secret|password|(api|access)[_-]?key|(hf|hub|auth|api|access|session|tracking)[_-]token)$",
     re.I,
 )
 
@@ -45,14 +47,15 @@ class Draft:
 
 def draft_launch(aws: Aws, spec: JobSpec) -> Draft:
     source = find_source(spec.entry_point, spec.source_dir, torchrun=bool(spec.distribution))
-    source = with_tracing(source, spec)
+    source = with_mlflow(with_tracing(source, spec), spec)
+    shape = aws.client("sagemaker").model.operation_model("CreateTrainingJob").input_shape
+    refuse_unknown_to_botocore(spec, shape)
     identity = identify(aws)
     spec = complete(aws, identity, spec)
     refuse_misplaced(spec)
     draft = Draft(identity.account, new_job_name(source.entry_point, spec.name), spec, source, {})
     requests = {each: request_for(draft, each, name=draft.name) for each in spec.placements}
     of_runs = [request_for(draft, spec.placements[0], name=draft.name, run=r) for r in spec.runs]
-    shape = aws.client("sagemaker").model.operation_model("CreateTrainingJob").input_shape
     for request in (*requests.values(), *of_runs):
         if problems := sorted(violations(shape, request)):
             raise UserError(f"AWS would refuse this job, so correct it: {'; '.join(problems)}")

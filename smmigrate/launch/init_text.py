@@ -56,6 +56,13 @@ PARAGRAPHS: tuple[tuple[str, dict[str, Any]], ...] = (
         "Profile a few steps with torch or nsys, and send the traces to S3 while the job runs.",
         {"profile": "torch", "sync_traces": True},
     ),
+    (
+        "Metrics of the whole run: detailed ones in CloudWatch, and system metrics in MLflow.",
+        {
+            "detailed_observability": "basic",
+            "mlflow": {"tracking_uri": "https://mlflow.example.com", "experiment": "vision"},
+        },
+    ),
     ("For cost reports.", {"tags": {"team": "vision"}}),
     (
         "A VPC, a key and a bucket are each in one region. Give the others theirs in per_region.",

@@ -13,6 +13,8 @@ from smmigrate.launch import cost
 from smmigrate.launch.checks import (
     data_region,
     disable_profiler,
+    mlflow,
+    observability,
     placement_score,
     quota,
     resume,
@@ -52,6 +54,8 @@ CHECKS: tuple[Callable[[Aws, Draft], list[Check]], ...] = (
     resume.run,
     software.run,
     traces.run,
+    observability.run,
+    mlflow.run,
 )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from smmigrate.aws import gpus
 from smmigrate.aws.clients import Json
 from smmigrate.aws.s3 import S3Uri
+from smmigrate.launch import observability
 from smmigrate.launch.hyperparameters import encode
 from smmigrate.launch.images import default_image
 from smmigrate.launch.source import Source
@@ -80,6 +81,7 @@ def build_request(
             spec, checkpoints or _checkpoints(spec, region, output / launch, spot, run)
         ),
         ProfilerConfig={"DisableProfiler": True},
+        DetailedObservabilityConfig=observability.config(spec, placement.instance_type),
         TensorBoardOutputConfig=spec.sync_traces and {"S3OutputPath": str(output)},
         Environment={**spec.environment, **source.variables},
         Tags=[{"Key": key, "Value": value} for key, value in spec.tags.items()],

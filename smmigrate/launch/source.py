@@ -6,7 +6,7 @@ import re
 import tarfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -35,6 +35,11 @@ class Source:
     def program(self) -> str:
         """What the toolkit runs."""
         return self.starter or self.entry_point
+
+    def started_by(self, starter: str, added: Mapping[str, Path]) -> "Source":
+        if taken := sorted(added.keys() & self.files.keys()):
+            raise UserError(f"the job needs its own {taken[0]} in the source. Rename yours.")
+        return replace(self, files={**self.files, **added}, starter=starter)
 
 
 def find_source(entry_point: Path, source_dir: Path | None, *, torchrun: bool = False) -> Source:

@@ -45,6 +45,22 @@ class Kms:
 
 
 @dataclass(frozen=True)
+class Mlflow:
+    """Where a job's system metrics go."""
+
+    tracking_uri: str
+    experiment: str | None = None
+    # Seconds between samples.
+    interval: int | None = None
+    # An ARN in Secrets Manager, which only the job reads.
+    secret: str | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return self.tracking_uri.startswith("sqlite:")
+
+
+@dataclass(frozen=True)
 class Regional:
     """What one region uses in place of the spec's own values."""
 
@@ -96,6 +112,9 @@ class JobSpec:
     # "torch" or "nsys".
     profile: str | None = None
     sync_traces: bool = False
+    # "basic" or "advanced".
+    detailed_observability: str | None = None
+    mlflow: Mlflow | None = None
 
     @property
     def run_seconds(self) -> int:

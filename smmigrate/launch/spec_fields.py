@@ -12,6 +12,7 @@ from typing import Any
 from botocore.loaders import Loader
 
 from smmigrate.aws.s3 import S3Uri
+from smmigrate.launch import observability, spec_mlflow
 from smmigrate.launch import spec_values as values
 from smmigrate.launch.hyperparameters import MOST_HYPERPARAMETERS, check_hyperparameter
 from smmigrate.launch.spec import LONGEST_RUN, Kms, Regional, Vpc, parse_instance_types
@@ -20,7 +21,11 @@ from smmigrate.launch.spec_yaml import Node
 
 FRAMEWORKS = ("pytorch", "tensorflow")
 REGIONAL = ("inputs", "output", "checkpoints", "image", "vpc", "kms")
-SECTIONS = {"vpc": ("subnets", "security_groups"), "kms": ("output", "volume")}
+SECTIONS: dict[str, tuple[str, ...]] = {
+    "vpc": ("subnets", "security_groups"),
+    "kms": ("output", "volume"),
+    "mlflow": spec_mlflow.KEYS,
+}
 # What the SDK and the flags call things, so that the error can point to the right key.
 ALIASES = {
     "base_job_name": "name",
@@ -29,6 +34,8 @@ ALIASES = {
     "env": "environment",
     "image_uri": "image",
     "metric_definitions": "metrics",
+    "mlflow_tracking_uri": "mlflow",
+    "observability": "detailed_observability",
     "output_kms_key": "kms",
     "output_path": "output",
     "python_version": "py_version",
@@ -221,6 +228,14 @@ def _profile(node: Node) -> str | None:
     return None if found == "none" else found
 
 
+def _detailed_observability(node: Node) -> str | None:
+    if (found := values.word(node).lower()) in ("true", "yes", "on"):
+        return "basic"
+    if found in ("false", "no", "off", "none"):
+        return None
+    return values.choice(node, (*observability.LEVELS, "none"))
+
+
 def _per_region(node: Node) -> dict[str, Regional]:
     found: dict[str, Regional] = {}
     for name, own in values.entries(node).items():
@@ -261,6 +276,8 @@ READERS: dict[str, Callable[[Node], Any]] = {
     "metrics": _metrics,
     "profile": _profile,
     "sync_traces": values.truth,
+    "detailed_observability": _detailed_observability,
+    "mlflow": spec_mlflow.read_mlflow,
     "tags": _tags,
     "vpc": _vpc,
     "kms": _kms,

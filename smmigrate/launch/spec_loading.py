@@ -90,6 +90,9 @@ def _flag_nodes(flags: Sequence[Flag], written: dict[str, Node]) -> dict[str, No
         below = nodes.get(key) or written.get(key) or Node({}, flag.name)
         node = _flag_node(flag)
         if part:
+            if isinstance(below.value, str) and key != "vpc":
+                # One value alone stands for the section's first key.
+                below = Node({SECTIONS[key][0]: below}, flag.name)
             kept = values.fields(below, SECTIONS[key], ALIASES)
             node = Node(kept | {part: node}, flag.name)
         elif key in _BY_NAME:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from smmigrate.aws.clients import Json
 from smmigrate.errors import UserError
 from smmigrate.launch.source import Source
 from smmigrate.launch.spec import JobSpec
@@ -18,12 +19,10 @@ _OWN_VARIABLES = (job.SCRIPT, job.PROFILER, job.SCRIPT_FACTS, job.SYNC_TO)
 
 
 def with_tracing(source: Source, spec: JobSpec) -> Source:
-    if not (spec.profile or spec.sync_traces):
+    """MLflow's logger too starts the script through these files."""
+    if not (spec.profile or spec.sync_traces or spec.mlflow):
         return source
     _refuse_unworkable(spec)
-    added = bundled_files()
-    if taken := sorted(added.keys() & source.files.keys()):
-        raise UserError(f"the job needs its own {taken[0]} in the source. Rename yours.")
     variables = {
         job.SCRIPT: source.entry_point,
         job.PROFILER: spec.profile,
@@ -31,11 +30,13 @@ def with_tracing(source: Source, spec: JobSpec) -> Source:
         job.SYNC_TO: SYNCED_FOLDER if spec.sync_traces else None,
     }
     return replace(
-        source,
-        files={**source.files, **added},
-        starter=PROGRAM,
+        source.started_by(PROGRAM, bundled_files()),
         variables={name: value for name, value in variables.items() if value},
     )
+
+
+def leaves_traces(request: Json) -> bool:
+    return job.PROFILER in request.get("Environment", {}) or "TensorBoardOutputConfig" in request
 
 
 def _refuse_unworkable(spec: JobSpec) -> None:
@@ -56,5 +57,9 @@ def _facts(source: Source) -> str:
     from smmigrate.profiling.marks import marks_in_source
 
     marks = marks_in_source(source)
-    facts = {job.MARKS_RANGE: marks.range, job.HAS_PROFILER: marks.torch_profiler}
+    facts = {
+        job.MARKS_RANGE: marks.range,
+        job.HAS_PROFILER: marks.torch_profiler,
+        job.SETS_UP_CUDA: marks.sets_up_cuda,
+    }
     return ",".join(name for name, holds in facts.items() if holds)

@@ -31,7 +31,13 @@ _COPIED = {
 _INHERITED = re.compile(
     r"HOME|USER|LANG|LC_\w+|TZ|(DY)?LD_LIBRARY_PATH|CUDA_\w+|\w+_NUM_THREADS|(HF|TORCH)_HOME"
 )
-_OFFLINE = {"PIP_NO_INDEX": "1", "PIP_DRY_RUN": "1", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+_OFFLINE = {
+    "PIP_NO_INDEX": "1",
+    "PIP_DRY_RUN": "1",
+    "UV_OFFLINE": "1",
+    "HF_HUB_OFFLINE": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+}
 _LONGEST_LINE = 256 * 1024
 _MOST_READ = 2**20
 

@@ -71,8 +71,28 @@ def test_pre_flight_says_what_could_be_lost(rig):
     assert doubts() == doubts(profile="torch", sync_traces=True) == ""
     assert "an interruption loses them" in doubts(profile="torch")
     assert "marks no range" in doubts(profile="nsys")
+    assert "an interruption loses it" in doubts(profile="nsys", sync_traces=True)
+    window = {"SMMIGRATE_PROFILE_EXIT_AFTER": "1", "smmigrate_profile_active": "9"}
+    said = doubts(profile="torch", environment=window)
+    assert "no trained model" in said and "smmigrate_profile_active has no effect" in said
+    rig.script.write_text("import torch\ntorch.profiler.profile()\n")
+    assert "a profiler of its own" in doubts(profile="torch")
     rig.script.write_text("import torch\ntorch.cuda.profiler.start()\n")
     assert "marks no range" not in doubts(profile="nsys")
+
+
+def test_nsys_is_told_of_a_script_that_chooses_its_gpus(rig):
+    rig.script.write_text("import os\nos.environ['CUDA_VISIBLE_DEVICES'] = '1'\n")
+    assert rig.draft(profile="nsys").source.variables["SMMIGRATE_SCRIPT_FACTS"] == "sets-up-cuda"
+
+
+def test_the_last_word_says_how_to_read_the_traces(seeded, run_against, tmp_path):
+    (script := tmp_path / "train.py").touch()
+    launch = ("launch", "--entry-point", script, "--region", FIRST, "--yes")
+    said = run_against(seeded, *launch, "--profile", "torch").stdout
+    name = said.split("--resume ")[1].split()[0]
+    assert f"  traces  smmigrate report --job {name} --region {FIRST}\n" in said
+    assert "smmigrate report" not in run_against(seeded, *launch).stdout
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,15 @@ from smmigrate.aws.clients import Json
 from smmigrate.aws.ecr import Image
 from smmigrate.aws.s3 import S3Uri
 from smmigrate.aws.simulation import Need
+from smmigrate.launch import mlflow_logger
 from smmigrate.launch.checks import locations
 
 _LOG_GROUP = "/aws/sagemaker/TrainingJobs"
 _PULL = ("ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer")
 _NETWORK = ("ec2:CreateNetworkInterface", "ec2:CreateNetworkInterfacePermission")
 _NETWORK_READS = ("ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets", "ec2:DescribeVpcs")
+_MLFLOW_CALLS = ("GetExperimentByName", "CreateExperiment", "SearchRuns", "CreateRun", "GetRun")
+_MLFLOW_SERVER = tuple(f"sagemaker-mlflow:{it}" for it in (*_MLFLOW_CALLS, "LogBatch", "UpdateRun"))
 
 
 def needs(request: Json, region: str, samples: Mapping[S3Uri, S3Uri]) -> Iterator[Need]:
@@ -51,3 +54,14 @@ def needs(request: Json, region: str, samples: Mapping[S3Uri, S3Uri]) -> Iterato
     if "VpcConfig" in request:
         yield need(_NETWORK, f"ec2:{region}:{account}:network-interface/*")
         yield need(_NETWORK_READS, "*")
+    for actions, arn in _for_mlflow(request.get("Environment", {})):
+        yield need(actions, arn.split(":", 2)[2])
+
+
+def _for_mlflow(environment: Mapping[str, str]) -> Iterator[tuple[tuple[str, ...], str]]:
+    uri = environment.get(mlflow_logger.URI, "")
+    # With that variable, AWS's plugin calls MLflow as another role.
+    if uri.startswith("arn:") and "SAGEMAKER_MLFLOW_ASSUME_ROLE_ARN" not in environment:
+        yield ("sagemaker:CallMlflowAppApi",) if ":mlflow-app/" in uri else _MLFLOW_SERVER, uri
+    if secret := environment.get(mlflow_logger.SECRET):
+        yield ("secretsmanager:GetSecretValue",), secret

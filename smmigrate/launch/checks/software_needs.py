@@ -56,7 +56,7 @@ def read_needs(source: Source, settings: Iterable[tuple[str, str]]) -> Needs:
     for name, tree in scripts:
         for line, need in sorted(_signs(tree)):
             places.setdefault(need, f"{name}:{line}")
-    pins, unread = _read_pins(source)
+    pins, unread = read_pins(source)
     return Needs(
         places.get("flash_3"),
         places.get("maybe_flash_3"),
@@ -112,7 +112,7 @@ def _clauses(specifier: str) -> Iterator[tuple[str, Version]]:
             yield "<", version(".".join([*head, str(int(last) + 1)]))
 
 
-def _read_pins(source: Source) -> tuple[dict[str, Pin], list[str]]:
+def read_pins(source: Source) -> tuple[dict[str, Pin], list[str]]:
     """From the one file that the training toolkit installs, and those that it includes."""
     pins: dict[str, Pin] = {}
     queue, unread = ["requirements.txt"], []
