@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+_LONGEST_DETAIL = 300
+
 
 class Exit(IntEnum):
     OK = 0
@@ -11,3 +13,14 @@ class Exit(IntEnum):
 
 class UserError(Exception):
     """A failure that the user can fix. The message names the cause and the fix."""
+
+
+def describe_unexpected(error: BaseException) -> str:
+    """A fault of ours, in one line. Some errors quote a whole syntax tree."""
+    detail = " ".join(str(error).split())
+    if len(detail) > _LONGEST_DETAIL:
+        detail = f"{detail[:_LONGEST_DETAIL]}.."
+    return (
+        f"unexpected {type(error).__name__}: {detail}. "
+        "Run again with SMMIGRATE_DEBUG=1 to see where it came from"
+    )

@@ -7,7 +7,7 @@ import click
 
 from smmigrate import __version__
 from smmigrate.cli.lazy_group import LazyGroup
-from smmigrate.errors import Exit, UserError
+from smmigrate.errors import Exit, UserError, describe_unexpected
 
 # Each name is a module of this package that defines `command`. The summaries stand here so
 # that --help imports none of them.
@@ -44,12 +44,7 @@ class _Main(LazyGroup):
 
 
 def _describe(error: Exception) -> str:
-    if isinstance(error, UserError):
-        return str(error)
-    return (
-        f"unexpected {type(error).__name__}: {error}. "
-        "Run again with SMMIGRATE_DEBUG=1 to see where it came from."
-    )
+    return str(error) if isinstance(error, UserError) else f"{describe_unexpected(error)}."
 
 
 @click.group(

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from smmigrate.cli.output import command_line, print_json, print_text, printable, warn
+from smmigrate.cli.page import write_page
 from smmigrate.cli.progress import progress_bar
-from smmigrate.cli.report_page import save_page
 from smmigrate.errors import Exit, UserError
 from smmigrate.profiling.run import Outcome
 from smmigrate.traces.analysis import Analysis, NothingToReport, analyse
@@ -83,7 +83,7 @@ def _save(analysis: Analysis, page_path: Path | None) -> list[str]:
     unread = (f"Not read: {each}" for each in analysis.problems)
     report = replace(analysis.report, warnings=(*unread, *analysis.report.warnings))
     try:
-        save_page(page_path, render_page(report, analysis.timelines))
+        write_page(page_path, render_page(report, analysis.timelines))
     except UserError as error:
         return [str(error)]
     return []

@@ -41,9 +41,3 @@ def _holds_traces(path: Path) -> bool:
             or is_archive(path)
         )
     return False
-
-
-def save_page(path: Path, page: str) -> None:
-    from smmigrate.cli.page import write_page
-
-    write_page(path, page)

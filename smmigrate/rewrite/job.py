@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from smmigrate.codemods.notebook.codemod import NotebookRewrite
 from smmigrate.codemods.options import Options
 from smmigrate.codemods.results import Finding, Level, UnreadableSource
+from smmigrate.errors import describe_unexpected
 from smmigrate.rewrite.handlers import rewrite_text
 from smmigrate.rewrite.kinds import Kind
 from smmigrate.rewrite.outcome import Edit, Outcome
@@ -51,11 +52,7 @@ def run_job(job: Job) -> Outcome:
     except BaseException as error:  # A panic in libcst's native parser is no Exception.
         if os.environ.get("SMMIGRATE_DEBUG"):
             raise
-        return Outcome(
-            target,
-            error=f"left as it is after an unexpected {type(error).__name__}: {error}; "
-            "run again with SMMIGRATE_DEBUG=1 to see where it came from",
-        )
+        return Outcome(target, error=f"left as it is after an {describe_unexpected(error)}")
     if outcome.edit and target.out_of_bounds:
         message = (
             "not rewritten, because this link leads out of the given paths; to rewrite the file "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from smmigrate.errors import UserError
+from smmigrate.errors import UserError, describe_unexpected
 from smmigrate.traces.analysis_runs import Recording, rank_in_name
 from smmigrate.traces.events import Kind, Trace
 from smmigrate.traces.figures import measure
@@ -91,8 +91,7 @@ def _measure_file(place: int, file: TraceFile, timelines: bool) -> _Outcome:
     except Exception as error:  # One file must not cost the report on the others.
         if os.environ.get("SMMIGRATE_DEBUG"):
             raise
-        advice = "Run again with SMMIGRATE_DEBUG=1 to see where it came from"
-        return Problem(file.label, f"unexpected {type(error).__name__}: {error}. {advice}")
+        return Problem(file.label, describe_unexpected(error))
 
 
 def _problem(file: TraceFile, error: UserError) -> Problem:

@@ -57,7 +57,10 @@ def _traces(database: Database) -> list[Trace]:
             f"{len(traces) - len(kept):,} of its {len(traces):,} processes did no training, as a "
             "data loader's workers do not, and were left out."
         )
-    return [replace(each, warnings=(*notes, *each.warnings)) for each in kept]
+    return [
+        replace(each, warnings=(*notes, *each.warnings), incomplete=database.is_damaged)
+        for each in kept
+    ]
 
 
 def _trace(database: Database, process: Process) -> Trace:

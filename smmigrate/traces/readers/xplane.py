@@ -82,6 +82,7 @@ class _Space:
             devices=self._devices,
             memory=self._host.memory(first),
             warnings=self._warnings(),
+            incomplete=self.is_damaged,
         )
 
     def _add_plane(self, plane: Plane) -> None:

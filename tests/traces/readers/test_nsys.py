@@ -220,6 +220,7 @@ def test_a_cut_file_gives_the_rows_that_it_has(tmp_path, pack):
     assert trace.names[0] == "gemm"
     assert 40 < len(trace.events) < 100
     assert "cut off or damaged" in trace.warnings[0]
+    assert trace.incomplete  # Or --fail-over would judge a run by a part of it.
 
 
 def test_a_cut_never_makes_up_an_event(tmp_path):

@@ -158,6 +158,7 @@ def test_the_planes_before_damage_are_kept(read, rest):
 
     assert named(trace, Kind.KERNEL) == ["gemm"]
     assert "cut off or damaged" in trace.warnings[0]
+    assert trace.incomplete  # Or --fail-over would judge a run by a part of it.
 
 
 def test_a_cut_gzip_file_is_reported_even_between_planes(tmp_path):
