@@ -4,7 +4,10 @@ SMPROF_WORDS = ("smprof", "smppy")
 OUTPUT_WORDS = ("smpraw", "DetailedProfilerProcessing")
 REQUEST_WORDS = ("CPUProfilingDuration", "SMPFileRotationSecs", "detailed-profiler-processing")
 SDK_WORDS = ("Profiler", "profile_params", "get_default_profiler_processing_job")
-TRAINING_WORDS = ("backward", ".fit(", ".train(", "GradientTape", "jax", "torch", "Trainer")
+TRAINING_WORDS = (
+    *("backward", ".fit(", ".fit_generator(", ".train(", "train_on_batch", "GradientTape"),
+    *("torch", "Trainer", "tensorflow", "keras", "jax", "flax"),
+)
 
 
 def mentions(source: str, words: tuple[str, ...]) -> bool:

@@ -7,6 +7,7 @@ import libcst as cst
 from smmigrate.codemods.python.context import Context
 from smmigrate.codemods.python.syntax import is_docstring, last_name
 from smmigrate.codemods.results import Level
+from smmigrate.codemods.training import frameworks
 
 _OUTPUT = "profiler-output"
 _WHEEL = re.compile(r"smppy\.s3[.-]|\b(smprof|smppy)-\d\S*\.whl|pip3? install .*\bsmprof\b")
@@ -34,7 +35,7 @@ def _report_for(
     if "smpraw" in text or (_FOLDER in text and _reads_folder(context, node)):
         return _OUTPUT, (
             "nothing writes *.smpraw files any more, so this will fail, perhaps only after "
-            "training has finished; remove the check, or look for *.pt.trace.json"
+            f"training has finished; remove the check, or look for {_trace_files(context)}"
         )
     if "DetailedProfilerProcessing" in text:
         return _OUTPUT, (
@@ -46,6 +47,13 @@ def _report_for(
     if re.fullmatch(r"smprof(\.[\w.]+|\s*[=<>~!]=.*)?", text) and _names_package(context, node):
         return "smprof-left", "smprof is loaded or required by name here; remove this"
     return None
+
+
+def _trace_files(context: Context) -> str:
+    framework = frameworks.other_framework(context.program)
+    if framework == "Keras":
+        return "*.xplane.pb (on torch, *.pt.trace.json)"
+    return "*.xplane.pb" if framework else "*.pt.trace.json"
 
 
 def _reads_folder(context: Context, node: cst.CSTNode) -> bool:

@@ -10,8 +10,6 @@ from smmigrate.codemods.training.calls import CallGraph
 from smmigrate.codemods.training.lifetime import can_test_at, common_switch, is_conditional
 from smmigrate.codemods.training.row import OldProfiler, Placed, Row
 
-_IS_SWITCHED_ON = f'$os.environ.get("{remote.SWITCH}")'
-
 
 class CallbackRow(Row):
     """The old start may run before or after the trainer is built, or in another process.
@@ -31,11 +29,11 @@ class CallbackRow(Row):
         """Why this call cannot take the callback, with what to do by hand."""
         return None
 
-    def start_code(self, profiler: str, depth: int, *, switched: bool) -> str:
+    def start_code(self, profiler: str, depth: int, *, switched: bool, call: str = "start") -> str:
         """The lines of a hook that start `profiler`, for a definition's text."""
         indent = "    " * depth
-        test = f"{indent}if {_IS_SWITCHED_ON}:\n    " if switched else ""
-        return f"{test}{indent}{profiler}.start()"
+        test = f'{indent}if $os.environ.get("{remote.switch(self.context)}"):\n    '
+        return f"{test if switched else ''}{indent}{profiler}.{call}()"
 
     @cached_property
     def sites(self) -> list[cst.Call]:

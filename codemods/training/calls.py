@@ -24,6 +24,7 @@ _SPAWNERS = (
     *("spawn", "start_processes", "Process", "Thread", "submit", "apply_async", "launch"),
     *("notebook_launcher", "elastic_launch", "TorchTrainer", "map", "imap", "starmap"),
 )
+_KERAS_MODEL = re.compile(r"(tensorflow\.|tf_)?keras\..*(Model|Sequential)")
 _LIBRARY_OBJECT = re.compile(r"opt|sched|scaler|model|net|loss|meter|metric|bar|env", re.I)
 
 
@@ -74,6 +75,7 @@ class CallGraph:
             function
             for function in program.find(cst.FunctionDef)
             if any(self._compiles(each.decorator) for each in function.decorators)
+            or self._is_keras_step(function)
         ]
         for call in program.calls:
             if self._compiles(call.func) or self._runs_as_graph(call):
@@ -85,6 +87,15 @@ class CallGraph:
                 calls = program.find(cst.Call, function)
                 pending += [callee for call in calls for callee in self.callees[call]]
         return found
+
+    def _is_keras_step(self, function: cst.FunctionDef) -> bool:
+        """fit() compiles a model's own step, which may loop, as a GAN's does over its critic."""
+        program = self._program
+        owner = program.parent.get(program.parent[function])
+        bases = owner.bases if isinstance(owner, cst.ClassDef) else ()
+        return function.name.value in ("train_step", "test_step") and any(
+            _KERAS_MODEL.fullmatch(name) for base in bases for name in program.qualified(base.value)
+        )
 
     def _compiles(self, node: cst.CSTNode) -> bool:
         """True for `jit`, `jit(...)` and `partial(jit, ...)`."""

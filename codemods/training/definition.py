@@ -1,5 +1,6 @@
 """A class or function that goes into the script, above its first use."""
 
+import builtins
 import json
 import re
 from string import Template
@@ -10,10 +11,13 @@ from smmigrate.codemods.options import Options
 from smmigrate.codemods.python.context import Context
 from smmigrate.codemods.python.imports import starts_cell
 from smmigrate.codemods.python.layout import blank_lines
+from smmigrate.codemods.python.program import Program
 
 _MODULE = re.compile(r"\$\$|\$(\w+)")
 # A function or method: its first lines, its body's indent, and its body.
 _FUNCTION = re.compile(r'^(( *)def .*:\n(?: +""".*"""\n)?)((?:\2 +.*\n|\n)*)', re.MULTILINE)
+_CALL = re.compile(r"(?<![\w.$])(?<!def )(\w+)\(")
+_HIDDEN_BY_NUMPY = ("all", "any", "max", "min", "sum")  # After `from numpy import *`.
 _DEFAULT_FOLDER = '$os.path.join($os.environ.get("SM_OUTPUT_DATA_DIR", "."), "tensorboard", "logs")'
 
 
@@ -26,7 +30,7 @@ class Definition:
     """
 
     def __init__(self, context: Context, name: str, text: str, instance: str | None = None) -> None:
-        self._context, self.text = context, text
+        self._context, self.text = context, _with_real_builtins(context.program, text)
         self._defined = context.program.fresh_name(name)
         self._users: list[cst.CSTNode] = []
         self.name = context.program.fresh_name(instance) if instance else self._defined
@@ -85,6 +89,15 @@ def trace_folder(options: Options) -> str:
     folder = options.trace_dir
     literal = json.dumps(folder) if folder.isascii() else ascii(folder)
     return literal.replace("  ", " \\x20").replace("$", "$$")
+
+
+def _with_real_builtins(program: Program, text: str) -> str:
+    """A script may have a global of its own called `next`, `range` or `type`."""
+    scopes = program.scopes
+    hidden = {binding.name for binding in scopes.bindings if program.is_global(binding)}
+    hidden.update(_HIDDEN_BY_NUMPY if scopes.star_imports else ())
+    hidden.intersection_update(vars(builtins))
+    return _CALL.sub(lambda call: f"$builtins.{call[0]}" if call[1] in hidden else call[0], text)
 
 
 def _modules(text: str) -> list[str]:

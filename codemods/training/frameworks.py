@@ -6,7 +6,7 @@ import libcst as cst
 
 from smmigrate.codemods.options import ProfilerChoice
 from smmigrate.codemods.python.program import UNKNOWN, Program
-from smmigrate.codemods.python.syntax import last_name, string_value
+from smmigrate.codemods.python.syntax import constant_truth, last_name, string_value
 
 _TORCH = (
     *("torch", "torchvision", "torchaudio", "timm", "apex", "fairscale", "deepspeed"),
@@ -30,13 +30,28 @@ TRAINERS = {
     "composer": "Composer",
 }
 _TRAINER_ENDINGS = ("Trainer", "Trainer.from_argparse_args", "LightningCLI")
-_TORCH_PROFILERS = (
+TENSORFLOW_PROFILERS = (
+    "profiler.experimental",
+    "compat.v2.profiler.experimental",
+    "python.profiler.profiler_v2",
+)
+_PROFILERS = (
     "torch.profiler.profile",
     "torch.profiler.profiler.profile",
     "torch.autograd.profiler.profile",
     "torch.autograd.profiler.emit_nvtx",
     "torch.cuda.profiler.profile",
     "torch.cuda.profiler.start",
+    "jax.profiler.trace",
+    "jax.profiler.start_trace",
+    *(
+        f"tensorflow.{module}.{name}"
+        for module in TENSORFLOW_PROFILERS
+        for name in ("start", "Profile")
+    ),
+    *(f"torch_xla.debug.profiler.{name}" for name in ("start_trace", "trace", "trace_detached")),
+    "clu.periodic_actions.Profile",
+    "clu.periodic_actions.ProfileAllHosts",
 )
 _PROFILER_NAME = re.compile(r"(^|_)prof$|profiler", re.IGNORECASE)
 OTHER_TRAINING_CALLS = ("fit", "GradientTape", "grad", "value_and_grad")
@@ -115,8 +130,11 @@ def existing_profiler(program: Program) -> cst.CSTNode | None:
     """Where the script profiles already."""
     packages = program.imported_packages
     for node in (*program.find(cst.Attribute), *(call.func for call in program.calls)):
-        if program.denotes(node, *_TORCH_PROFILERS) or last_name(node) == "PyTorchProfiler":
+        if program.denotes(node, *_PROFILERS) or last_name(node) == "PyTorchProfiler":
             return node
+    for argument in program.find(cst.Arg):
+        if _switches_profiler_on(program, argument):
+            return argument.value
     names = ["cudaProfilerStart", *(["profile"] if "accelerate" in packages else [])]
     return next((call.func for call in program.calls if last_name(call.func) in names), None)
 
@@ -134,6 +152,15 @@ def suspected_profiler(program: Program) -> cst.Call | None:
             if _PROFILER_NAME.search(last_name(owner)) and not program.class_of(owner):
                 return call
     return None
+
+
+def _switches_profiler_on(program: Program, argument: cst.Arg) -> bool:
+    keyword, call = argument.keyword and argument.keyword.value, program.parent[argument]
+    if not isinstance(call, cst.Call) or constant_truth(argument.value) is False:
+        return False
+    if keyword == "profiler":
+        return program.denotes(call.func, "tensorflow.summary.trace_on")
+    return keyword == "profile_batch" and imports_another(program)
 
 
 def _shows_training(program: Program) -> bool:

@@ -12,10 +12,11 @@ from smmigrate.codemods.python.context import Context
 from smmigrate.codemods.python.edits import Change
 from smmigrate.codemods.python.program import UNKNOWN, Program
 from smmigrate.codemods.results import Handover
+from smmigrate.codemods.training import frameworks
 from smmigrate.codemods.training.calls import CallGraph
 from smmigrate.codemods.training.lifetime import is_conditional
 
-SWITCH = "TORCH_PROFILER_ON"
+_TORCH_SWITCH, _SWITCH = "TORCH_PROFILER_ON", "TRAINING_PROFILER_ON"
 OUT_OF_REACH = (
     "this switch is out of reach where training starts, so no profiler is added; "
     "run again with --instrument, and put its start() behind the same condition"
@@ -32,6 +33,13 @@ def handover(program: Program, graph: CallGraph, starts: list[cst.Call]) -> Hand
     return Handover(tuple(sorted(filter(None, modules))), conditional)
 
 
+def switch(context: Context) -> str:
+    """The variable. Two files must agree on it, whatever each imports, so they use torch's."""
+    options = context.options
+    shared = options.trains_elsewhere or options.switched_elsewhere
+    return _SWITCH if frameworks.other_framework(context.program) and not shared else _TORCH_SWITCH
+
+
 def switch_on(context: Context, starts: list[cst.Call]) -> None:
     for start in starts:
         line = cst.parse_statement(switching_on(context, start))
@@ -42,11 +50,11 @@ def switch_on(context: Context, starts: list[cst.Call]) -> None:
 
 
 def switching_on(context: Context, at: cst.CSTNode) -> str:
-    return f'{context.imports.name("os", at)}.environ["{SWITCH}"] = "1"'
+    return f'{context.imports.name("os", at)}.environ["{switch(context)}"] = "1"'
 
 
 def is_switched_on(context: Context, at: cst.CSTNode) -> str:
-    return f'{context.imports.name("os", at)}.environ.get("{SWITCH}")'
+    return f'{context.imports.name("os", at)}.environ.get("{switch(context)}")'
 
 
 def _becoming(new: cst.BaseSmallStatement) -> Change:

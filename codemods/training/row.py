@@ -89,8 +89,11 @@ class Row(ABC):
         module, _, rest = self.range_function.partition(".")
         if entered_at_once or self.range_is_reusable:
             return f"{self.context.imports.name(module, node)}.{rest}"
-        text = _RANGE.format(function=f"${self.range_function}")
-        return self.definition("_TraceRange", text).name_at(node)
+        return self.reusable_range(f"${self.range_function}", node)
+
+    def reusable_range(self, function: str, node: cst.CSTNode) -> str:
+        """A class round `function`, whose own ranges can be entered only once, and at once."""
+        return self.definition("_TraceRange", _RANGE.format(function=function)).name_at(node)
 
     def definition(self, name: str, text: str, instance: str | None = None) -> Definition:
         """The one definition of this name, which `define` inserts if it has been used."""

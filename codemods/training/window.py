@@ -19,9 +19,8 @@ class $name:
             $atexit.register(self.stop)
             self.advance()
 
-    def step(self{results}):
+    def step(self):
         if self.running:
-{settle}\
             self.steps += 1
 {move}\
 
@@ -36,14 +35,12 @@ class $name:
         self.running = self.running and cycle < self.repeat
         wanted = self.running and position >= self.skip{chosen}
         try:
-{leave_step}\
             if wanted and not self.recording:
 {begin}\
                 self.recording = True
             elif self.recording and not wanted:
                 self.recording = False
 {end}\
-{enter_step}\
         except Exception as error:  # A lost trace must not stop training.
             self.running = self.recording = False
             print(f"No trace: {{error}}", file=$sys.stderr)
@@ -57,8 +54,6 @@ _MOVE_ON_EXIT = """
     def __exit__(self, *error):  # Between two steps, so that no range is cut in two.
         self.advance()
 """
-_LEAVE_STEP = "if self.recording:\n    self.range.__exit__(None, None, None)"
-_ENTER_STEP = "if self.recording:\n    self.range = {}\n    self.range.__enter__()"
 
 
 @dataclass(frozen=True)
@@ -69,25 +64,19 @@ class Window:
     begin: str
     end: str
     rank: str  # The body of a method that returns this process's rank.
-    step_range: str = ""  # A context manager that marks step number `self.steps`.
-    settle: str = ""  # Waits for `results`, the arguments of step(), while the window is ahead.
 
     def text(self, options: Options, *, moves_on_exit: bool = False) -> str:
         """With `moves_on_exit`, step() only counts, and each step is inside `with` the profiler."""
         ranks = options.ranks
-        needs_rank = ranks or "self.rank()" in self.begin + self.end + self.step_range
+        needs_rank = ranks or "self.rank()" in self.begin + self.end
         return _CLASS.format(
             title=self.title,
             schedule=options.schedule,
             skip=options.schedule.wait + options.schedule.warmup,
-            results=", *results" if self.settle else "",
-            settle=_lines(self.settle, 3),
             move=_MOVE_ON_EXIT if moves_on_exit else _MOVE_NOW,
             chosen=f" and self.rank() in {list(ranks)}" if ranks else "",
-            leave_step=_lines(self.step_range and _LEAVE_STEP, 3),
             begin=_lines(self.begin, 4),
             end=_lines(self.end, 4),
-            enter_step=_lines(self.step_range and _ENTER_STEP.format(self.step_range), 3),
             rank=f"\n    def rank(self):\n{_lines(self.rank, 2)}" if needs_rank else "",
         )
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.codemods.cases import assert_leaves, assert_rewrites
+from tests.codemods.cases import assert_leaves, assert_rewrites, rewrite
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,15 @@ def test_code_that_counts_on_the_profiler_is_reported(line, rule):
 )
 def test_mere_mentions_are_not(line):
     assert_leaves(f"{line}\n")
+
+
+@pytest.mark.parametrize(
+    ("package", "files"),
+    [("torch", "*.pt.trace.json"), ("tensorflow", "*.xplane.pb"), ("jax", "*.xplane.pb")],
+)
+def test_the_advice_names_the_frameworks_own_files(package, files):
+    (finding,) = rewrite(f"import {package}\nassert glob('*.smpraw')\n").findings
+    assert finding.message.endswith(f"look for {files}")
 
 
 def test_the_output_folder_counts_beside_smprof_unless_it_is_only_made():

@@ -22,15 +22,14 @@ def test_the_pytorch_script_gets_torch_profiler(shared):
 
 
 @pytest.mark.parametrize("instrument", [False, True])
-def test_the_keras_script_gets_tensorboards_profiler(shared, instrument):
+def test_the_keras_script_gets_tensorflows_profiler(shared, instrument):
     result = rewrite(public(shared, "smprof", 2), instrument=instrument)
     assert "smprof" not in result.source
     assert "torch" not in result.source
     lines = own_code(result.source)
     first = lines.index('with tf.profiler.experimental.Trace("Training"):')
     assert lines[first + 1 : first + 4] == [
-        "    model.fit(x_train, y_train, epochs=args.epochs, "
-        "callbacks=[_ProfilingTensorBoard(write_graph=False, profile_batch=(3, 5))])",
+        "    model.fit(x_train, y_train, epochs=args.epochs, callbacks=[_ProfilerCallback()])",
         'with tf.profiler.experimental.Trace("Evaluation"):',
         "    model.evaluate(x_test, y_test)",
     ]

@@ -225,6 +225,7 @@ def test_keras_on_tensorflow_in_its_other_shapes(framework, tmp_path):
         "before": source,
         "merged": migrated(source.replace("[PrintLoss()]", f"[{board}, PrintLoss()]")),
         "late": migrated(late),
+        "unseen": migrated(source.replace("model.fit(", "[model][0].fit(")),
         "validated twice": migrated(
             source.replace(fit, f"{fit}\n{fit.replace('verbose', 'validation_split=0.5, verbose')}")
         ),
@@ -235,8 +236,12 @@ def test_keras_on_tensorflow_in_its_other_shapes(framework, tmp_path):
     before = ran.pop("before").losses
     for name, outcome in ran.items():
         assert outcome.losses[: len(before)] == before != [], (name, outcome.stderr)
-        assert outcome.steps == [[2, 3, 4]], name
+        if name != "merged":
+            assert outcome.steps == [[2, 3, 4]], name
         assert "Traceback" not in outcome.stderr, name
+    # Keras 2 starts and stops the profiler inside the first and last steps' marks.
+    marked = [3] if "tf_keras" in framework.packages else [2, 3, 4]
+    assert steps_in(ran["merged"].folder / "board") == [marked]
     logs = {name: list(each.folder.rglob("train/events.*")) for name, each in ran.items()}
     assert [name for name, files in logs.items() if files] == ["merged"]
 
@@ -254,6 +259,14 @@ def test_a_back_end_that_is_set_or_wrongly_forced(framework, tmp_path):
     assert ran["set"].losses == ran["forced"].losses == ran["before"].losses != []
     assert (ran["set"].steps, ran["forced"].steps) == ([[2, 3, 4]], [])
     assert "No trace: " in ran["forced"].stderr
+
+
+@on("keras on torch")
+def test_torch_is_not_profiled_in_a_thread_that_no_exit_hook_can_stop(framework, tmp_path):
+    threaded = "    import threading\n    threading.Thread(target=main).start()\n"
+    source = failing_in(3, framework.source).replace("    main()\n", threaded)
+    (tmp_path / "train.py").write_text(migrated(source))
+    assert "No trace: outside the main thread" in framework.run("train.py", cwd=tmp_path).stderr
 
 
 @on("tensorflow")

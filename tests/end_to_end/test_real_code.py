@@ -73,7 +73,7 @@ def test_scripts_lose_smprof(folders):
         names = {getattr(node, field, "") for node in nodes for field in ("id", "name", "module")}
         assert names.isdisjoint({"smprof", "smppy"})
         assert (b"torch.profiler.profile(" in file.after) == (b"import torch" in file.before)
-        assert (b"profile_batch=" in file.after) == (b"tf.keras" in file.before)
+        assert (b"profiler.experimental.Profile(" in file.after) == (b"tf.keras" in file.before)
         assert lines_with(file.before, b".smpraw") & file.to_do
 
 

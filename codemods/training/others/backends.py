@@ -17,7 +17,7 @@ class Backend:
     session: str  # Records the `{steps}` into `{folder}`.
     step_range: str  # A context manager that marks step number `step`.
     wait: str = ""  # Waits for the device.
-    is_busy: str = ""  # True where a second profiler would crash, and not just raise.
+    refusals: str = ""  # Raise where the profiler would crash the process, and not just raise.
     imports: str = ""  # What the other parts need in place of `{m}`.
     late_steps: int = 0  # How many steps after its Python a graph may be compiled.
 
@@ -59,10 +59,12 @@ TORCH = Backend(
         "):\n{steps}"
     ),
     step_range='{m}.profiler.record_function(f"ProfilerStep#{{step}}")',
-    is_busy=(
-        "{m}.autograd._profiler_enabled() or any(\n"
-        "    type(item) is {m}.profiler.profile for item in $gc.get_objects()\n"
-        ")"
+    refusals=(
+        "if $threading.current_thread() is not $threading.main_thread():\n"
+        '    raise RuntimeError("outside the main thread, a profiler can crash torch")\n'
+        "waiting = any(type(item) is {m}.profiler.profile for item in $gc.get_objects())\n"
+        "if waiting or {m}.autograd._profiler_enabled():\n"
+        '    raise RuntimeError("a second profiler would crash torch")'
     ),
 )
 XLA = Backend(

@@ -1,12 +1,19 @@
 """Picks the row for a script that does not train with plain PyTorch."""
 
+import libcst as cst
+
 from smmigrate.codemods.markers import SMPROF_WORDS
 from smmigrate.codemods.python.context import Context
 from smmigrate.codemods.python.program import Program
+from smmigrate.codemods.python.syntax import last_name
 from smmigrate.codemods.training import frameworks
 from smmigrate.codemods.training.loops import find_training
 from smmigrate.codemods.training.others import keras_models, keras_rows, loop_rows
-from smmigrate.codemods.training.others.gradients import is_tape, is_transform
+from smmigrate.codemods.training.others.gradients import (
+    find_gradient_training,
+    is_tape,
+    is_transform,
+)
 from smmigrate.codemods.training.others.recorder import Presence
 from smmigrate.codemods.training.others.rows import BackendRow
 
@@ -61,10 +68,26 @@ def _fits_with_keras(context: Context) -> bool:
     program = context.program
     has_keras = "keras" in program.imported_packages or _imports(program, "tensorflow")
     calls = keras_models.fit_calls(program) if has_keras else []
-    if not any(keras_models.is_keras_fit(program, call) for call in calls):
+    fits = [call for call in calls if keras_models.is_keras_fit(program, call)]
+    if not fits:
+        return False
+    unmeasured = all(_is_outside_old_profiler(program, fit) for fit in fits)
+    if unmeasured and find_gradient_training(context.edits).loops:
         return False
     has_torch_loop = "torch" in program.imported_packages and find_training(context.edits).loops
     return not has_torch_loop and not frameworks.trainer_library(program)
+
+
+def _is_outside_old_profiler(program: Program, fit: cst.Call) -> bool:
+    """True if `fit` stands above every start, or below every stop, in the same function."""
+    starts, stops = (
+        [call for call in program.calls if last_name(call.func) == name]
+        for name in ("start_profiling", "stop_profiling")
+    )
+    if any(program.function(call) is not program.function(fit) for call in (*starts, *stops)):
+        return False
+    early = bool(starts) and all(program.precedes(fit, start) for start in starts)
+    return early or (bool(stops) and all(program.precedes(stop, fit) for stop in stops))
 
 
 def _differentiates_with(program: Program, imported: list[str]) -> str | None:
@@ -95,6 +118,8 @@ def _keras_row(context: Context, rows: _Rows) -> BackendRow:
     presence = Presence.KERAS_BACKEND if is_loaded else Presence.LATE_KERAS_BACKEND
     if choice in _FIT_ROWS:
         return rows[choice](context, f"--profiler {choice} was given", presence)
+    if "tensorflow" in program.imported_packages and not keras_models.names_a_backend(program):
+        return rows["tensorflow"](context, "the script imports keras and tensorflow", presence)
     return rows[None](context, "the script imports keras and leaves its back end open", presence)
 
 

@@ -1,5 +1,7 @@
 """Finds training loops in TensorFlow and JAX, which have no backward()."""
 
+import re
+
 import libcst as cst
 
 from smmigrate.codemods.python.edits import Edits
@@ -11,6 +13,7 @@ from smmigrate.codemods.training.loops import Training, training_from
 _TRANSFORMS = ("grad", "value_and_grad", "filter_grad", "filter_value_and_grad")
 _UPDATES = ("apply_gradients", "apply_updates", "stateless_apply", "train_on_batch")
 _OPTIMIZER_UPDATES = ("apply", "update", "minimize")
+_STEP_NAME = re.compile(r"(\w+_)?train_step(_fn)?")
 _MAX_ALIASES = 3
 
 
@@ -20,7 +23,13 @@ def find_gradient_training(edits: Edits) -> Training:
     updates = [call for call in live if _is_update(program, call)]
     gradients = [call for call in live if is_tape(call) or _is_gradient(program, call.func)]
     # Where weights are seen to change, other gradients are for saliency or adversarial inputs.
-    return training_from(edits, CallGraph(program), updates or gradients, updates)
+    graph = CallGraph(program)
+    training = training_from(edits, graph, updates or gradients, updates)
+    if training.loops or not training.work:
+        return training
+    # The step may reach its loop as an argument, or through a wrapper that is not known here.
+    named = [c for c in live if _STEP_NAME.fullmatch(last_name(c.func)) and not graph.callees[c]]
+    return training_from(edits, graph, [*(updates or gradients), *named], [])
 
 
 def is_tape(call: cst.Call) -> bool:

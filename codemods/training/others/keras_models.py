@@ -51,6 +51,14 @@ def fixed_backend(program: Program) -> str | None:
     return None
 
 
+def names_a_backend(program: Program) -> bool:
+    """True if anything but TensorFlow might be meant as the back end."""
+    strings = map(string_value, program.find(cst.SimpleString))
+    return "KERAS_BACKEND" in strings or any(
+        package in program.imported_packages for package in ("jax", "torch")
+    )
+
+
 def fit_calls(program: Program) -> list[cst.Call]:
     """Every call that is named like Keras's, whoever it belongs to."""
     return [
@@ -61,20 +69,32 @@ def fit_calls(program: Program) -> list[cst.Call]:
 
 
 def is_keras_fit(program: Program, call: cst.Call) -> bool:
-    """A scaler or a tree model has a fit() too, and would raise on being given a callback."""
-    model = cst.ensure_type(call.func, cst.Attribute).value
-    verdicts = _verdicts(program, model, 0)
+    """True where it is likely. A scaler or a tree model has a fit() too."""
+    verdicts = _verdicts(program, _model(call), 0)
     if False in verdicts:
         return False
-    compiled = any(
-        isinstance(other.func, cst.Attribute)
-        and other.func.attr.value == "compile"
-        and program.code(other.func.value) == program.code(model)
-        and program.bindings(other.func.value) == program.bindings(model)
-        for other in program.calls
-    )
     keywords = [argument.keyword.value for argument in call.args if argument.keyword]
-    return verdicts == {True} or compiled or any(name in _FIT_KEYWORDS for name in keywords)
+    has_keyword = any(name in _FIT_KEYWORDS for name in keywords)
+    return verdicts == {True} or has_keyword or _is_compiled(program, _model(call))
+
+
+def is_seen_to_be_keras(program: Program, call: cst.Call) -> bool:
+    """Any other fit() may raise on being given a callback."""
+    return _verdicts(program, _model(call), 0) == {True}
+
+
+def _model(fit: cst.Call) -> cst.BaseExpression:
+    return cst.ensure_type(fit.func, cst.Attribute).value
+
+
+def _is_compiled(program: Program, model: cst.BaseExpression) -> bool:
+    return any(
+        isinstance(call.func, cst.Attribute)
+        and call.func.attr.value == "compile"
+        and program.code(call.func.value) == program.code(model)
+        and program.bindings(call.func.value) == program.bindings(model)
+        for call in program.calls
+    )
 
 
 def _verdicts(program: Program, node: cst.CSTNode | None, depth: int) -> set[bool | None]:
@@ -126,4 +146,6 @@ def _is_model_class(program: Program, definition: cst.ClassDef, depth: int) -> b
             verdicts.add(_is_model_class(program, own, depth + 1))
         else:
             verdicts |= {_makes_model(name) for name in program.qualified(base)}
-    return True if True in verdicts else (None if None in verdicts else False)
+    if None in verdicts:  # A base from another file may have a fit() of its own.
+        return None
+    return True in verdicts

@@ -5,9 +5,8 @@ from functools import cached_property
 import libcst as cst
 
 from smmigrate.codemods.python.syntax import last_name
-from smmigrate.codemods.training import remote
 from smmigrate.codemods.training.callback_row import CallbackRow
-from smmigrate.codemods.training.callbacks import add_callback, can_add_callback
+from smmigrate.codemods.training.callbacks import add_callback, argument, can_add_callback
 from smmigrate.codemods.training.others import keras_models, tensorboard
 from smmigrate.codemods.training.others.backends import TENSORFLOW
 from smmigrate.codemods.training.others.recorder import indented
@@ -26,8 +25,7 @@ class {name}({keras}.callbacks.Callback):
     """Drives the profiler from fit()."""
 {for_keras_2}
     def on_train_batch_begin(self, batch, logs=None):
-        {profiler}.step()
-{start}
+{step}
 '''
 _STOP = """
     def on_train_end(self, logs=None):
@@ -50,6 +48,21 @@ def $name():
 {body}
     return Callback()
 '''
+_PROFILED = '''\
+def $name(fit):
+    """Keras's fit() with the profiler's callback. Any other fit() is left as it is."""
+    package = str(getattr(fit, "__module__", "")).partition(".")[0]
+    if package not in ("keras", "keras_hub", "tf_keras", "tensorflow"):
+        print("No trace: this fit() is not Keras's own.", file=$sys.stderr)
+        return fit
+
+    def profiled(*args, callbacks=None, **kwargs):
+        if not hasattr(callbacks, "__iter__"):
+            callbacks = [callbacks] if callbacks else []
+        return fit(*args, callbacks=[*callbacks, {callback}()], **kwargs)
+
+    return profiled
+'''
 _GRAPH_MODE = ("disable_eager_execution", "disable_v2_behavior")
 
 
@@ -62,9 +75,12 @@ class KerasFit(BackendRow, CallbackRow):
         return next(iter(self.sites or keras_models.fit_calls(self.program)), None)
 
     def refusal(self, site: cst.Call) -> str | None:
-        if not can_add_callback(site, _position(site)):
+        given = argument(site, "callbacks", _position(site))
+        guessed = given and not given.keyword and not self._is_seen_to_be_keras(site)
+        if guessed or not can_add_callback(site, _position(site)):
             return (
-                "`*args` may hold this call's callbacks, so no profiler is added; "
+                f"{'an unnamed argument' if guessed else '`*args`'} may hold this call's "
+                "callbacks, so no profiler is added; "
                 "pass `callbacks=` by name, and run again with --instrument"
             )
         if self._calls("ParameterServerStrategy"):
@@ -91,8 +107,7 @@ class KerasFit(BackendRow, CallbackRow):
             name="$name" if self.keras_is_loaded else "Callback",
             keras=f"${self.keras}",
             for_keras_2=self._for_keras_2(),
-            profiler=profiler,
-            start=self.start_code(profiler, 2, switched=switched),
+            step=self.start_code(profiler, 2, switched=switched, call="step"),
         )
         # A short fit() that is called again and again shares one window, which the exit ends.
         if len(self.sites) == 1 and not self._may_repeat(site):
@@ -103,8 +118,15 @@ class KerasFit(BackendRow, CallbackRow):
             callback = self.definition(
                 "_profiler_callback", _FACTORY.format(body=indented(text, 1))
             )
-        add_callback(self, site, _position(site), f"{callback.name_at(site)}()")
+        self._give(site, callback.name_at(site))
         self.report_added(site, "this fit()")
+
+    def _give(self, site: cst.Call, callback: str) -> None:
+        if self._is_seen_to_be_keras(site):
+            add_callback(self, site, _position(site), f"{callback}()")
+            return
+        wrapper = self.definition("_profiled", _PROFILED.format(callback=callback)).name_at(site)
+        self.edits.change(site.func, lambda fit: cst.Call(cst.Name(wrapper), [cst.Arg(fit)]))
 
     @cached_property
     def keras(self) -> str:
@@ -134,6 +156,9 @@ class KerasFit(BackendRow, CallbackRow):
             return ""
         return _FOR_KERAS_2 + ("" if self._has_one_keras else _FOR_ANOTHER_KERAS)
 
+    def _is_seen_to_be_keras(self, site: cst.Call) -> bool:
+        return keras_models.is_seen_to_be_keras(self.program, site)
+
     def _calls(self, *names: str) -> bool:
         return any(last_name(call.func) in names for call in self.program.calls)
 
@@ -150,39 +175,31 @@ class KerasFit(BackendRow, CallbackRow):
 
 
 class KerasOnTensorFlow(OnTensorFlow, KerasFit):
+    """No TensorBoard callback is added: it would write logs, and stop training if it could not."""
+
     def add_at(self, site: cst.Call, *, switched: bool) -> None:
-        options, boards = self.context.options, self._boards
-        if not self._suits_tensorboard:
+        board = None if switched else self._board_for(site)
+        if board is None:
             super().add_at(site, switched=switched)
             return
-        switch = f'$os.environ.get("{remote.SWITCH}")' if switched else ""
-        text = tensorboard.class_text(f"${self.keras}", options, switch=switch, logs=bool(boards))
-        callback = self.definition("_ProfilingTensorBoard", text)
-        if not boards:
-            arguments = f"write_graph=False, profile_batch={tensorboard.batches(options)}"
-            add_callback(self, site, _position(site), f"{callback.name_at(site)}({arguments})")
-        elif not self.edits.is_gone(boards[site].func):  # Two calls may share one.
-            tensorboard.merge(self.edits, boards[site], callback.name_at(boards[site]), options)
-        whose = "the script's own" if boards else "a"
-        self.report_added(site, f"this fit() through {whose} TensorBoard callback")
+        tensorboard.merge(self.edits, board, self.context.options, self._backend_test(board))
+        self.report_added(site, "this fit() into the log folder of its TensorBoard callback")
 
-    @cached_property
-    def _suits_tensorboard(self) -> bool:
-        """`profile_batch` names one window, within one fit(), in eager mode."""
-        repeats = not self._boards and any(map(self._may_repeat, self.sites))
-        one_window = self.context.options.schedule.repeat == 1
-        return self.keras_is_loaded and one_window and not (repeats or self._calls(*_GRAPH_MODE))
+    def _board_for(self, site: cst.Call) -> cst.Call | None:
+        """`profile_batch` records in every fit(), needs eager mode, and ends any graph trace."""
+        once = self.sites == [site] and not self._may_repeat(site)
+        clashes = self._calls(*_GRAPH_MODE, "trace_on")
+        if once and not clashes and tensorboard.can_honour(self.context.options):
+            return tensorboard.board_given_to(self.program, site, self.keras)
+        return None
 
-    @cached_property
-    def _boards(self) -> dict[cst.Call, cst.Call]:
-        """Each fit()'s TensorBoard callback. Empty unless every one is sure to have one."""
-        program = self.program
-        boards = {
-            site: board
-            for site in self.sites
-            if (board := tensorboard.board_given_to(program, site, self.keras))
-        }
-        return boards if len(boards) == len(self.sites) else {}
+    def _backend_test(self, at: cst.CSTNode) -> str | None:
+        """On torch, `profile_batch` raises. Even tf.keras follows KERAS_BACKEND."""
+        if self.keras == "tf_keras" or keras_models.fixed_backend(self.program):
+            return None
+        package, dot, rest = self.keras.partition(".")
+        keras = f"{self.context.imports.name(package, at)}{dot}{rest}"
+        return f'{keras}.backend.backend() == "tensorflow"'
 
 
 class KerasOnJax(OnJax, KerasFit):

@@ -8,28 +8,20 @@ from smmigrate.codemods.options import Options
 from smmigrate.codemods.training.definition import trace_folder
 from smmigrate.codemods.training.others.backends import TENSORFLOW, Backend
 
-LAUNCHED_RANK = 'rank = $os.environ.get("RANK") or $os.environ.get("OMPI_COMM_WORLD_RANK")'
-TOO_FEW = 'print("Nothing recorded: too few training steps to profile.", file=$sys.stderr)'
-
 _RECORDER = '''\
 class $name:
     """Records a few training steps with {title}, once per process."""
 
-    window = None
+    window = thread = None
 
-    def start(self):
-        if self.window is None:
-            self.window = self.record()
-            $atexit.register(self.stop)
-            self.step()
-
-    def step(self):
-        if self.window:
-{advance}
+{driving}
 
     def stop(self):
-        if self.window:
+        if self.thread is $threading.current_thread():
             self.window.close()
+
+    def __reduce__(self):  # A worker process gets a new one.
+        return type(self), ()
 
     def record(self):
         """Each `yield` lets one training step run."""
@@ -37,25 +29,29 @@ class $name:
         try:
             yield from range({skip})  # Compiling and warming up.
             folder = {folder}
-            {launched_rank}
+            rank = $os.environ.get("RANK") or $os.environ.get("OMPI_COMM_WORLD_RANK")
 {body}
         except GeneratorExit:
             if step {unrecorded} {skip}:
-                {too_few}
+                print("Nothing recorded: too few training steps to profile.", file=$sys.stderr)
         except Exception as error:  # A lost trace must not stop training.
             print(f"No trace: {{error}}", file=$sys.stderr)
 '''
-_ADVANCE = "next(self.window, None)"
-# On some devices, torch_xla trains in several threads of a process.
-_ADVANCE_IN_THREADS = f"""\
-with $contextlib.suppress(ValueError):  # Another thread is in it.
-    {_ADVANCE}"""
-_REFUSE = 'raise RuntimeError("a second profiler would crash torch")'
+# Where several threads train, the first is recorded. A generator cannot serve two at once.
+_OPEN = """\
+    if self.window is None:
+        self.window, self.thread = self.record(), $threading.current_thread()
+        $atexit.register(self.window.close)"""
+_ADVANCE = """\
+    if self.thread is $threading.current_thread():
+        next(self.window, None)"""
+_FROM_A_LOOP = f"def start(self):\n{_OPEN}\n        self.step()\n\ndef step(self):\n{_ADVANCE}"
+_FROM_KERAS = f"def step(self):\n{_OPEN}\n{_ADVANCE}"
 _UNLESS_KERAS_2 = """\
 if step > {first} and not hasattr({keras}, "ops"):  # Keras 2 marks these itself.
     yield
     continue
-{marking}"""
+with {marker}:"""
 _RANGE = '''\
 def $name(label):
     """A named range for the profiler of the framework that is running."""
@@ -94,8 +90,8 @@ def skipped_steps(options: Options) -> int:
     return max(1, options.schedule.wait + options.schedule.warmup)
 
 
-def rank_lines(backend: Backend, module: str, options: Options) -> list[str]:
-    """Lines that follow LAUNCHED_RANK, and return in a process that is not to be profiled."""
+def _rank_lines(backend: Backend, module: str, options: Options) -> list[str]:
+    """They return in a process that is not to be profiled."""
     leave = [f"if rank not in {list(options.ranks)}:\n    return"] if options.ranks else []
     return [backend.rank.format(m=module), *leave]
 
@@ -117,13 +113,11 @@ class Recorder:
             body = f"{self._branches(bodies, 'elif')}\n{otherwise}"
         return _RECORDER.format(
             title=title,
-            advance=indented(_ADVANCE_IN_THREADS if xla_range else _ADVANCE, 3),
+            driving=indented(_FROM_KERAS if keras else _FROM_A_LOOP, 1),
             skip=skip,
             folder=trace_folder(self.options),
-            launched_rank=LAUNCHED_RANK,
             body=indented(body, 3),
             unrecorded="<" if keras else "<=",
-            too_few=TOO_FEW,
         )
 
     def range_text(self) -> str:
@@ -157,9 +151,10 @@ class Recorder:
         first, end = (
             (skip, skip + schedule.active) if once else ("first", f"first + {schedule.active}")
         )
-        marking = f"with {backend.step_range.format(**names)}:"
+        marker = backend.step_range.format(**names)
+        marking = f"with {marker}:"
         if keras and backend is TENSORFLOW:
-            marking = _UNLESS_KERAS_2.format(first=first, keras=keras, marking=marking)
+            marking = _UNLESS_KERAS_2.format(first=first, keras=keras, marker=marker)
         step = _joined(marking, indented(_joined("yield", wait), 1))
         steps = f"for step in range({first}, {end}):\n{indented(step, 1)}"
         # A run's folder is named for the second that it ends in, which two may share.
@@ -171,9 +166,9 @@ class Recorder:
             period = gap + schedule.active
             cycles = f"for first in range({skip}, {skip + period * schedule.repeat}, {period}):\n"
             window = cycles + indented(f"{window}\nyield from range({gap})", 1)
-        busy = backend.is_busy and (f"if {backend.is_busy.format(**names)}:\n    {_REFUSE}")
+        refusals = backend.refusals.format(**names)
         imports = backend.imports and f"{backend.imports}\n"
-        return _joined(imports, *rank_lines(backend, module, options), busy, window)
+        return _joined(imports, *_rank_lines(backend, module, options), refusals, window)
 
 
 def indented(code: str, depth: int) -> str:

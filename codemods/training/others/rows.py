@@ -6,27 +6,17 @@ from typing import ClassVar
 import libcst as cst
 
 from smmigrate.codemods.python.context import Context
-from smmigrate.codemods.python.syntax import constant_truth
 from smmigrate.codemods.training import frameworks
 from smmigrate.codemods.training.calls import CallGraph
 from smmigrate.codemods.training.others.backends import JAX, TENSORFLOW, TORCH, XLA, Backend
 from smmigrate.codemods.training.others.recorder import Presence, Recorder
-from smmigrate.codemods.training.row import _RANGE, Row
+from smmigrate.codemods.training.row import Row
 
-_PROFILERS = (
-    *(f"jax.profiler.{name}" for name in ("trace", "start_trace", "start_server")),
-    *(
-        f"{package}.profiler.experimental.{name}"
-        for package in ("tensorflow", "tensorflow.compat.v2")
-        for name in ("start", "Profile", "server.start")
-    ),
-    *(f"tensorflow.python.profiler.profiler_v2.{name}" for name in ("start", "Profile")),
-    *(
-        f"torch_xla.debug.profiler.{name}"
-        for name in ("start_trace", "start_server", "trace", "trace_detached")
-    ),
-    "clu.periodic_actions.Profile",
-    "clu.periodic_actions.ProfileAllHosts",
+# A capture from outside would fail while the script's own is running.
+_SERVERS = (
+    "jax.profiler.start_server",
+    "torch_xla.debug.profiler.start_server",
+    *(f"tensorflow.{module}.server.start" for module in frameworks.TENSORFLOW_PROFILERS),
 )
 
 
@@ -45,17 +35,12 @@ class BackendRow(Row):
 
     def existing_profiler(self) -> cst.CSTNode | None:
         program = self.program
-        for node in (*program.find(cst.Attribute), *(call.func for call in program.calls)):
-            if program.denotes(node, *_PROFILERS):
-                return node
-        for argument in program.find(cst.Arg):
-            if self._switches_profiler_on(argument):
-                return argument.value
-        return frameworks.existing_profiler(program)
+        servers = (call.func for call in program.calls if program.denotes(call.func, *_SERVERS))
+        return frameworks.existing_profiler(program) or next(servers, None)
 
     def range_at(self, node: cst.CSTNode, *, entered_at_once: bool) -> str:
         self.ranges.append(node)
-        if self.program.function(node) in self.graph.compiled:
+        if self.backends != (TORCH,) and self.program.function(node) in self.graph.compiled:
             self.context.note(
                 self.rule,
                 node,
@@ -65,23 +50,13 @@ class BackendRow(Row):
         maker = self.range_maker(node)
         if maker is None:
             return super().range_at(node, entered_at_once=entered_at_once)
-        if entered_at_once:
-            return maker
-        return self.definition("_TraceRange", _RANGE.format(function=maker)).name_at(node)
+        return maker if entered_at_once else self.reusable_range(maker, node)
 
     def range_maker(self, node: cst.CSTNode) -> str | None:
         """The inserted function that stands for `range_function`, where one is needed."""
         if self.presence is Presence.CERTAIN:
             return None
         return self.definition("_trace_range", self.code.range_text()).name_at(node)
-
-    def _switches_profiler_on(self, argument: cst.Arg) -> bool:
-        keyword, call = argument.keyword and argument.keyword.value, self.program.parent[argument]
-        traces = isinstance(call, cst.Call) and self.program.denotes(
-            call.func, "tensorflow.summary.trace_on"
-        )
-        is_switch = keyword == "profile_batch" or (traces and keyword == "profiler")
-        return is_switch and constant_truth(argument.value) is not False
 
 
 class OnTensorFlow(BackendRow):
@@ -128,3 +103,12 @@ class OnAnyBackend(BackendRow):
     choices = ()
     backends = (TENSORFLOW, JAX, TORCH)
     range_function = "a range of Keras's back end"
+
+    def report_added(self, node: cst.CSTNode, what: str) -> None:
+        super().report_added(node, what)
+        self.context.note(
+            self.rule,
+            node,
+            "the new code serves three back ends; for shorter code, rewrite the original with "
+            "--profiler tensorflow, jax or torch",
+        )

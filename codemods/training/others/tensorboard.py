@@ -1,4 +1,4 @@
-"""TensorBoard's callback as the profiler of Keras on TensorFlow."""
+"""A script's own TensorBoard callback as the profiler of Keras on TensorFlow."""
 
 import libcst as cst
 
@@ -8,112 +8,28 @@ from smmigrate.codemods.python.edits import Edits
 from smmigrate.codemods.python.program import Program
 from smmigrate.codemods.python.syntax import last_name
 from smmigrate.codemods.training.callbacks import argument
-from smmigrate.codemods.training.definition import trace_folder
-from smmigrate.codemods.training.others.backends import TENSORFLOW
 from smmigrate.codemods.training.others.keras_models import CALLBACKS_POSITION
-from smmigrate.codemods.training.others.recorder import (
-    LAUNCHED_RANK,
-    TOO_FEW,
-    indented,
-    rank_lines,
-    skipped_steps,
-)
+from smmigrate.codemods.training.others.recorder import skipped_steps
 
-# On its own, the callback profiles every fit(), loses its trace to an exception, lets some
-# errors stop training, writes beside its logs, and marks steps differently in each release.
-_CLASS = '''\
-class $name({keras}.callbacks.TensorBoard):
-    """TensorBoard's callback, with a profiler that runs once and cannot stop training."""
-
-    window = None
-
-    def __init__(self, *args, profile_batch, **kwargs):
-        if {keras}.backend.backend() == "tensorflow":
-            $atexit.unregister(self.stop)
-            $atexit.register(self.stop)
-        else:
-            print("No trace: Keras is not running on TensorFlow.", file=$sys.stderr)
-            profile_batch = 0
-        super().__init__(*args, profile_batch=profile_batch, **kwargs)
-
-    def _start_trace(self):
-        if self.window is None{and_switch}:
-            $name.window = self.record(self._global_train_batch - 1)
-            self._is_tracing = True
-
-    def _stop_trace(self, batch=None):
-        self._is_tracing = False
-        self.stop()
-
-    def on_train_batch_begin(self, batch, logs=None):
-        super().on_train_batch_begin(batch, logs)
-        if self.window:
-            next(self.window, None)
-
-    def on_train_batch_end(self, batch, logs=None):
-        if self.window:
-            next(self.window, None)
-        super().on_train_batch_end(batch, logs)
-
-    @classmethod
-    def stop(cls):
-        if cls.window:
-            cls.window.close()
-        {otherwise}:
-            {too_few}
-
-    def record(self, step):
-        """This goes on to its next `yield` as each batch begins and ends."""
-        try:
-            folder = {folder}
-            {launched_rank}
-{rank}
-            with $tensorflow.profiler.experimental.Profile(f"{{folder}}/rank{{rank}}"):
-                while True:
-                    with {step_range}:
-                        yield
-                    yield
-                    step += 1
-        except Exception as error:  # A lost trace must not stop training.
-            print(f"No trace: {{error}}", file=$sys.stderr)
-'''
-_NO_LOGS = '''
-    def skip(self, *args, **kwargs):
-        """This callback only profiles, and writes no logs."""
-
-    on_train_begin = on_epoch_end = on_test_begin = on_test_end = skip
-'''
 _LIST_METHODS = ("append", "extend", "insert")
 _PROFILE_BATCH_POSITION = 6
 
 
-def class_text(keras: str, options: Options, *, switch: str, logs: bool) -> str:
-    text = _CLASS.format(
-        keras=keras,
-        and_switch=switch and f" and {switch}",
-        otherwise=f"elif {switch}" if switch else "else",
-        too_few=TOO_FEW,
-        folder=trace_folder(options),
-        launched_rank=LAUNCHED_RANK,
-        rank=indented("\n".join(rank_lines(TENSORFLOW, "$tensorflow", options)), 3),
-        step_range=TENSORFLOW.step_range.format(m="$tensorflow"),
-    )
-    return text if logs else text + _NO_LOGS
+def can_honour(options: Options) -> bool:
+    """`profile_batch` names one window, on every rank, and writes beside the callback's logs."""
+    return options.schedule.repeat == 1 and options.trace_dir is None and not options.ranks
 
 
-def batches(options: Options) -> str:
-    """The value of `profile_batch`, which counts from 1 and includes both ends."""
+def merge(edits: Edits, board: cst.Call, options: Options, condition: str | None) -> None:
+    """Make the callback profile, where `condition` holds."""
     skip = skipped_steps(options)
-    return f"({skip + 1}, {skip + options.schedule.active})"
-
-
-def merge(edits: Edits, board: cst.Call, name: str, options: Options) -> None:
-    """Make the script's own callback one that profiles."""
-    edits.replace(board.func, name)
+    batches = f"({skip + 1}, {skip + options.schedule.active})"  # From 1, with both ends.
+    if condition:
+        batches += f" if {condition} else 0"
     if switched_off := argument(board, "profile_batch"):
-        edits.replace(switched_off.value, batches(options))
+        edits.replace(switched_off.value, batches)
     else:
-        edits.change(board, lambda call: with_argument(call, "profile_batch", batches(options)))
+        edits.change(board, lambda call: with_argument(call, "profile_batch", batches))
 
 
 def board_given_to(program: Program, fit: cst.Call, keras: str) -> cst.Call | None:

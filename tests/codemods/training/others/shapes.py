@@ -14,7 +14,9 @@ _DEFINITION = re.compile(
 def own_code(source):
     """The script less what was defined for it, whose behaviour has tests of its own."""
     source = _DEFINITION.sub("\n", source)
-    source = re.sub(r"^import (atexit|contextlib|gc|json|os|sys)\n", "", source, flags=re.M)
+    source = re.sub(
+        r"^import (atexit|contextlib|gc|json|os|sys|threading)\n", "", source, flags=re.M
+    )
     return [line for line in source.splitlines() if line]
 
 

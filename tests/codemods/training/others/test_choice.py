@@ -5,6 +5,8 @@ import types
 
 import pytest
 
+from smmigrate.codemods.options import Options
+from smmigrate.codemods.script import rewrite_python
 from tests.codemods.cases import manual, rewrite
 from tests.codemods.training.others.shapes import messages
 
@@ -13,6 +15,7 @@ LOOP = "for batch in batches:\n    train_step(batch)\n"
 TAPE = "for batch in batches:\n    with tf.GradientTape():\n        pass\n"
 BACKWARD = "for batch in batches:\n    batch.backward()\n"
 SET = "import os\nos.environ['KERAS_BACKEND'] = '{}'\nimport keras\n"
+START = "import smprof\nsmprof.SMProfiler.instance().start_profiling()\n"
 OPEN = "the script imports keras and leaves its back end open"
 MARKS = {
     "tensorflow": "profiler.experimental.Profile(",
@@ -35,7 +38,14 @@ ANY = ["tensorflow", "jax", "torch"]
         (f"import keras, torch\n{BACKWARD}{FIT}", "auto", ["torch"], "imports torch"),
         (f"from tensorflow import keras\n{FIT}", "auto", ["tensorflow"], "uses tensorflow.keras"),
         (f"import tf_keras\n{FIT}", "auto", ["tensorflow"], "uses tf_keras"),
-        (f"import keras, tensorflow\n{FIT}", "auto", ANY, OPEN),
+        (f"import keras, tensorflow\n{FIT}", "auto", ["tensorflow"], "keras and tensorflow"),
+        (f"import jax, keras, tensorflow\n{FIT}", "auto", ANY, OPEN),
+        (
+            f"import keras, tensorflow as tf\n{FIT}{START}{TAPE}",
+            "auto",
+            ["tensorflow"],
+            "this loop",
+        ),
         (f"import keras\n{LOOP}", "auto", ANY, OPEN),
         (SET.format("jax") + FIT, "auto", ["jax"], "sets KERAS_BACKEND to jax"),
         (SET.format("torch") + FIT, "auto", ["torch"], "sets KERAS_BACKEND to torch"),
@@ -96,6 +106,28 @@ def test_a_forced_framework_that_is_absent_is_never_imported(choice, monkeypatch
     assert printed.out.split() == list("012345")
     assert printed.err.endswith(" is not in use\n")
     assert sys.modules.keys().isdisjoint({"tensorflow", "jax", "torch_xla"})
+
+
+CHOICES = ("auto", "torch", "nvtx", "tensorflow", "jax", "xla")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"import torch\n{BACKWARD}",
+        f"import engine\n{LOOP}",
+        f"import keras\n{FIT}",
+        "import keras\nkeras.Model().fit(callbacks=[keras.callbacks.TensorBoard()])\n",
+    ],
+)
+def test_a_second_rewrite_never_adds_a_second_profiler(source):
+    def rewritten(source, choice):
+        return rewrite_python(source, Options(instrument=True, profiler=choice)).source
+
+    firsts = {rewritten(source, choice) for choice in CHOICES[1:]} - {source}
+    assert firsts
+    for first in firsts:
+        assert {rewritten(first, choice) for choice in CHOICES} == {first}
 
 
 def test_keras_loads_no_sooner_than_it_did():

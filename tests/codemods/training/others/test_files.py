@@ -16,8 +16,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     ("package", "training", "added"),
     [
         ("jax", JAX_LOOP, "_profiler.step()"),
-        ("tf_keras", "model.fit(x, epochs=2)\n", "profile_batch=(3, 5)"),
-        ("keras", "model.fit(x, epochs=2)\n", "[_ProfilerCallback()]"),
+        ("tf_keras", "model.fit(x, epochs=2)\n", "_profiled(model.fit)("),
+        ("keras", "keras.Model().fit(x)\n", "[_ProfilerCallback()]"),
     ],
 )
 def test_a_notebook(package, training, added):
@@ -52,3 +52,18 @@ def test_the_condition_reaches_the_file_that_trains(package, training):
     variable = text_of("main.py").split('if wanted:\n    os.environ["')[1].partition('"')[0]
     assert f'os.environ.get("{variable}")' in text_of("engine.py")
     assert "class " not in text_of("main.py")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import keras\nfor batch in batches:\n    model.train_on_batch(batch)\n",
+        "import tensorflow\nfor batch in batches:\n    optimizer.minimize(loss, weights)\n",
+        "import tf_keras\nmodel.fit_generator(batches, epochs=2)\n",
+        "import flax\nfor batch in batches:\n    optimizer.update(batch)\n",
+    ],
+)
+def test_instrument_reads_every_framework(script):
+    make({"train.py": script})
+    assert run(".", "--instrument").exit_code == 0
+    assert "_profiler.step()" in text_of("train.py")

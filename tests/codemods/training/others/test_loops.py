@@ -43,6 +43,10 @@ STEPS = {
         "import jax\ndef make():\n    def one(batch):\n        return jax.grad(loss)(batch)\n"
         "    return jax.jit(one)\nrun = make()\n"
     ),
+    "unknown wrapper": (
+        "import jax\ndef one(batch):\n    jax.grad(loss)(batch)\n"
+        "cached_train_step = cached(one)\ndef run(batch):\n    cached_train_step(batch)\n"
+    ),
     "nnx": "import flax, jax\n@flax.nnx.jit\ndef run(batch):\n    optimizer.update(batch)\n",
     "decorator": "import equinox, jax\n@equinox.filter_grad\ndef run(batch):\n    return 1\n",
     "torch_xla.compile": (
