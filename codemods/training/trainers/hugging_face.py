@@ -87,7 +87,7 @@ class HuggingFace(TrainerRow):
 
     def refusal(self, site: cst.Call) -> str | None:
         if self._takes_keyword(site) or sites.variable(self.program, site):
-            return None
+            return super().refusal(site)
         return HIDDEN_CALLBACKS
 
     def callback_text(self, site: cst.Call) -> str:

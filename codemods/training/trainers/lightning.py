@@ -114,7 +114,7 @@ class Lightning(TrainerRow):
                 "profiler is added; import just one and run again with --instrument"
             )
         if self._takes_keyword(site) or (not self._is_cli(site) and self._variable(site)):
-            return None
+            return super().refusal(site)
         if self._is_cli(site):
             return (
                 f"it cannot be seen where this takes {_DEFAULTS}, so no profiler is added; pass "

@@ -3,7 +3,8 @@
 import libcst as cst
 
 from smmigrate.codemods.python.program import UNKNOWN, Program
-from smmigrate.codemods.python.syntax import is_none
+from smmigrate.codemods.python.scopes import Binding
+from smmigrate.codemods.python.syntax import is_none, last_name
 from smmigrate.codemods.training.frameworks import TRAINERS
 
 _TRAINS = ("fit", "train", "hyperparameter_search")
@@ -65,14 +66,44 @@ def built_from(program: Program, call: cst.Call, library: str, *endings: str) ->
 
 
 def has_own_constructor(program: Program, call: cst.Call) -> bool:
-    """True if a class from elsewhere, or an `__init__` here, decides what `call` may be given."""
+    """True if something other than the library decides what `call` may be given."""
     classes, imported = lineage(program, *alternatives(program, call.func))
     foreign = {name.partition(".")[0] for name in imported} - {*TRAINERS, "builtins"}
-    return bool(foreign) or any(
-        isinstance(member, cst.FunctionDef) and member.name.value == "__init__"
-        for each in classes
-        for member in each.body.body
+    decorated = any(each.decorators for each in classes)  # As a dataclass, say.
+    return bool(foreign) or decorated or bool(_constructors(program, classes))
+
+
+def is_set_up(program: Program, call: cst.Call) -> bool:
+    """False if a class here may never run the library's `__init__`, and so have no callbacks."""
+    classes, _ = lineage(program, *alternatives(program, call.func))
+    dataclasses = [
+        each for each in classes if any("dataclass" in program.code(d) for d in each.decorators)
+    ]
+    own = [each.scope.node for each in _constructors(program, classes) if each.name == "__init__"]
+    return all(
+        any(last_name(inner.func) == "__init__" for inner in program.find(cst.Call, each))
+        for each in (*dataclasses, *own)
     )
+
+
+def _constructors(program: Program, classes: list[cst.ClassDef]) -> list[Binding]:
+    return [
+        binding
+        for binding in program.scopes.bindings
+        if binding.name in ("__init__", "__new__") and binding.scope.node in classes
+    ]
+
+
+def picked_by_position(program: Program, call: cst.Call) -> cst.CSTNode | None:
+    """Where the script takes one of this trainer's callbacks by its place in the list."""
+    binding = program.assigned(call)
+    holders = {"trainer", "callback_handler", *([binding.name] if binding else [])}
+    for node in program.find(cst.Attribute):
+        use = program.parent[node]
+        picks = isinstance(use, cst.Subscript) or last_name(use) == "pop"
+        if picks and node.attr.value == "callbacks" and last_name(node.value) in holders:
+            return use
+    return None
 
 
 def may_train(program: Program, call: cst.Call) -> bool:

@@ -11,6 +11,7 @@ from smmigrate.codemods.training.callback_row import CallbackRow
 from smmigrate.codemods.training.nvtx import recorder as nvtx
 from smmigrate.codemods.training.row import OldProfiler, Placed
 from smmigrate.codemods.training.torch_profiler import RECORD_FUNCTION, torch_recorder
+from smmigrate.codemods.training.trainers import sites
 
 _RANGES = '''\
 class $name:
@@ -76,6 +77,20 @@ class TrainerRow(CallbackRow):
 
     def existing_profiler(self) -> cst.CSTNode | None:
         return frameworks.existing_profiler(self.program)
+
+    def refusal(self, site: cst.Call) -> str | None:
+        if pick := sites.picked_by_position(self.program, site):
+            return (
+                f"`{self.program.code(pick)}` takes a callback by its position, which one more "
+                "might change, so no profiler is added; keep that callback in a variable and run "
+                "again with --instrument"
+            )
+        if not sites.is_set_up(self.program, site):
+            return (
+                "this trainer's class is not seen to call its base's __init__, so it may have no "
+                "callbacks and no profiler is added; use `smmigrate profile`"
+            )
+        return None
 
     def add(self, old: OldProfiler) -> Placed | None:
         self._marked = [phase for phase in _MARKED_ONCE if phase in nvtx.labels(old.annotations)]

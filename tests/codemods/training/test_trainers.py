@@ -152,6 +152,12 @@ SUBCLASS = (
         (TRANSFORMERS, "Trainer(**settings)", "add_callback"),
         (TRANSFORMERS, "Trainer(m, a, c, t, e, k, i, f, [mine])", "add_callback"),
         (TRANSFORMERS + SUBCLASS, "Mine(m)", "add_callback"),
+        (TRANSFORMERS + SUBCLASS.replace("__init__", "__new__"), "Mine(m)", "add_callback"),
+        (
+            f"{TRANSFORMERS}@dataclass\n{SUBCLASS.replace('def __init', 'def __post_init')}",
+            "Mine(m)",
+            "add_callback",
+        ),
         ("from lightning import Trainer\n" + SUBCLASS, "Mine()", "callbacks.append"),
     ],
 )
@@ -197,6 +203,9 @@ def test_a_trainer_that_profiles_already_or_does_not_train_gets_a_note(source):
         "from lightning.pytorch.cli import LightningCLI\n\nLightningCLI(M, **settings)\n",
         "if a: from lightning import Trainer\nelse: from pytorch_lightning import Trainer\n"
         "Trainer().fit(m)\n",
+        f"{TRANSFORMERS}class Mine(Trainer): __init__ = other\nt = Mine(m)\nt.train()\n",
+        f"{LIGHTNING}\nt = L.Trainer(callbacks=[Scores()])\nt.fit(m)\nt.callbacks[-1].best\n",
+        f"{TRANSFORMERS}\nt = Trainer()\nt.callback_handler.callbacks.pop()\nt.train()\n",
         f"{LIGHTNING}from mine import profiling\nwith profiling(): L.Trainer().fit(m)\n",
     ],
 )
