@@ -2,7 +2,7 @@
 
     python benchmarks/rewrite.py [--files 1000] [--rounds 3]
 
-The tree is this interpreter's standard library, with one file in a hundred a training script from
+The tree is this interpreter's standard library, with one file in a hundred a PyTorch script from
 sample_jobs/. Every run gets a fresh copy. Exits 1 if a target is missed. Needs the `benchmark`
 extra.
 """
@@ -36,6 +36,8 @@ RIVALS = {
     "django-upgrade": ["django_upgrade", "--target-version", "5.2"],
     "pyupgrade": ["pyupgrade", "--py310-plus"],
 }
+# Named, so that a new sample leaves the figures comparable.
+SCRIPTS = ("class_trainer", "ddp_gloo", "plain_loop")
 SCRIPT_EVERY = 100
 SCALE = 10
 HELP_ROUNDS = 21
@@ -54,9 +56,7 @@ def library_files() -> Iterator[Path]:
 
 def choose_files(count: int) -> list[Path]:
     library = itertools.cycle(library_files())
-    scripts = itertools.cycle(
-        path for path in sorted(SAMPLE_JOBS.rglob("*.py")) if b"import smprof" in path.read_bytes()
-    )
+    scripts = itertools.cycle(SAMPLE_JOBS / name / "train.py" for name in SCRIPTS)
     return [next(library if index % SCRIPT_EVERY else scripts) for index in range(count)]
 
 
