@@ -6,9 +6,9 @@ import libcst as cst
 
 from smmigrate.codemods.options import Options
 from smmigrate.codemods.python.syntax import string_value
+from smmigrate.codemods.training.nvtx.window import Window
 from smmigrate.codemods.training.row import Row
 from smmigrate.codemods.training.torch_profiler import RANK
-from smmigrate.codemods.training.window import Window
 
 RULE = "nvtx-profiler"
 TITLE = "Nsight Systems"
@@ -68,7 +68,7 @@ if $torch.cuda.is_available():
 
 def nvtx_recorder(options: Options) -> str:
     window = Window(TITLE, _CAPTURE.format("Start"), _CAPTURE.format("Stop"), RANK)
-    return window.text(options, moves_on_exit=True)
+    return window.text(options)
 
 
 def nvtx_range(row: Row, node: cst.CSTNode, *, nests: bool) -> str:

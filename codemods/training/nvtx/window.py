@@ -1,4 +1,4 @@
-"""A profiler that counts steps itself, for libraries whose start and stop take no schedule."""
+"""A profiler that counts steps itself, since CUDA's start and stop take no schedule."""
 
 from dataclasses import dataclass
 from textwrap import indent
@@ -22,7 +22,12 @@ class $name:
     def step(self):
         if self.running:
             self.steps += 1
-{move}\
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):  # Between two steps, so that no range is cut in two.
+        self.advance()
 
     def stop(self):
         if self.running and self.steps <= self.skip{chosen}:
@@ -46,14 +51,6 @@ class $name:
             print(f"No trace: {{error}}", file=$sys.stderr)
 {rank}\
 '''
-_MOVE_NOW = "            self.advance()\n"
-_MOVE_ON_EXIT = """
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):  # Between two steps, so that no range is cut in two.
-        self.advance()
-"""
 
 
 @dataclass(frozen=True)
@@ -65,15 +62,14 @@ class Window:
     end: str
     rank: str  # The body of a method that returns this process's rank.
 
-    def text(self, options: Options, *, moves_on_exit: bool = False) -> str:
-        """With `moves_on_exit`, step() only counts, and each step is inside `with` the profiler."""
+    def text(self, options: Options) -> str:
+        """step() only counts, and each step is inside `with` the profiler."""
         ranks = options.ranks
         needs_rank = ranks or "self.rank()" in self.begin + self.end
         return _CLASS.format(
             title=self.title,
             schedule=options.schedule,
             skip=options.schedule.wait + options.schedule.warmup,
-            move=_MOVE_ON_EXIT if moves_on_exit else _MOVE_NOW,
             chosen=f" and self.rank() in {list(ranks)}" if ranks else "",
             begin=_lines(self.begin, 4),
             end=_lines(self.end, 4),
