@@ -84,6 +84,10 @@ def test_every_gap_replies_within_the_service_model(seeded, run_against, tmp_pat
         "jobs stop llama-nightly --yes",
         "quota request g5.xlarge --to 4 --region us-west-2 --yes",
         "quota list",
+        "jobs metrics gpt-pretrain",
+        "monitor cloudwatch --apply --yes --region us-east-1",
+        "monitor cloudwatch --apply --yes --region us-east-1 --disk-above 80",
+        "monitor cloudwatch --remove --yes --region us-east-1",
     ):
         run_against(seeded, *line.split())
     quotas = models.client("service-quotas", "us-west-2")
