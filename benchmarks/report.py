@@ -196,13 +196,18 @@ class Bench:
         files = [self._write(f"ranks/{rank}.json", MIDDLE_MB, rank) for rank in range(RANKS)]
         first, kernels = files[0]
         rounds = [
-            (report(first, [kernels]), report(first.parent, [kernels] * RANKS))
+            (
+                sum(report(path, [kernels]).seconds for path, _ in files),
+                report(first.parent, [kernels] * RANKS),
+            )
             for _ in self._rounds
         ]
-        one, together = (median(list(runs)) for runs in zip(*rounds, strict=True))
-        speed_up = RANKS * one.seconds / together.seconds
+        # The best round, so that a slow one cannot flatter the speed-up.
+        in_turn = min(seconds for seconds, _ in rounds)
+        together = median([run for _, run in rounds])
+        speed_up = in_turn / together.seconds
         least = min(RANKS, os.cpu_count() or 1) * PARALLEL_EFFICIENCY
-        figure = f"{together}, {speed_up:.1f}x as fast as one by one"
+        figure = f"{together}, {speed_up:.1f}x as fast as one by one ({in_turn:.2f} s)"
         label = f"{RANKS} ranks of {_size(first)}"
         return [(label, figure, f"at least {least:.1f}x", speed_up >= least)]
 
