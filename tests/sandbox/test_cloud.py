@@ -89,7 +89,8 @@ def test_every_gap_replies_within_the_service_model(seeded, run_against, tmp_pat
         "monitor cloudwatch --apply --yes --region us-east-1 --disk-above 80",
         "monitor cloudwatch --remove --yes --region us-east-1",
     ):
-        run_against(seeded, *line.split())
+        result = run_against(seeded, *line.split())
+        assert result.exit_code != 2, result.output
     quotas = models.client("service-quotas", "us-west-2")
     [request] = quotas.items("list_requested_service_quota_change_history", "RequestedQuotas")
     quotas.call("get_requested_service_quota_change", RequestId=request["Id"])

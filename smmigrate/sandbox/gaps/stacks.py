@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from datetime import datetime, timezone
 
 from smmigrate.aws.clients import Json
 from smmigrate.sandbox.calls import Call, Refusal
@@ -19,6 +20,7 @@ def create_stack(call: Call, account: AccountState) -> Json:
     stack = {
         "StackId": f"{owner}:stack/{name}/{uuid.uuid4()}",
         "StackName": name,
+        "CreationTime": datetime.now(timezone.utc).isoformat(),
         "Tags": call.params.get("Tags", []),
         **_change(call, "CREATE"),
     }
@@ -51,7 +53,7 @@ def describe_stacks(call: Call, account: AccountState) -> Json:
         {"OutputKey": key, "OutputValue": v if isinstance(v, str) else _made(call, stack, v["Ref"])}
         for key, v in values.items()
     ]
-    return {"Stacks": [shown | {"Outputs": outputs}]}
+    return {"Stacks": [shown | {"CreationTime": _created(stack), "Outputs": outputs}]}
 
 
 def get_template(call: Call, account: AccountState) -> Json:
@@ -61,10 +63,19 @@ def get_template(call: Call, account: AccountState) -> Json:
 def list_stack_resources(call: Call, account: AccountState) -> Json:
     stack = _stack(call, account)
     summaries = [
-        {"LogicalResourceId": key, "ResourceType": each["Type"]}
+        {
+            "LogicalResourceId": key,
+            "ResourceType": each["Type"],
+            "ResourceStatus": "CREATE_COMPLETE",
+            "LastUpdatedTimestamp": _created(stack),
+        }
         for key, each in stack["Template"]["Resources"].items()
     ]
     return {"StackResourceSummaries": summaries}
+
+
+def _created(stack: Json) -> datetime:
+    return datetime.fromisoformat(stack["CreationTime"])
 
 
 def _change(call: Call, verb: str) -> Json:
