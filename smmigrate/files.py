@@ -1,5 +1,6 @@
-"""Write a file so that a reader, or a crash, finds the old content or the new, never a part."""
+"""Write a file so that a crash leaves the old content or the new, and decode what users save."""
 
+import codecs
 import os
 import shutil
 from collections.abc import Iterator
@@ -36,3 +37,9 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """UTF-8 with or without a BOM, or the UTF-16 that Windows' editors and shells save."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if wide else "utf-8-sig", errors)

@@ -1,11 +1,11 @@
 """A pasted message or a saved log, as a case. An error from the create call leaves no job."""
 
-import codecs
 import re
 from collections import defaultdict
 from typing import BinaryIO
 
 from smmigrate.errors import UserError
+from smmigrate.files import decode_text
 from smmigrate.jobs.diagnoses import KNOWN_ERRORS, log_text
 from smmigrate.jobs.diagnoses.case import Case, Line, Start
 
@@ -23,8 +23,7 @@ def read_pasted(file: BinaryIO, name: str) -> Case:
     if len(data) > LARGEST_MIB * 2**20:
         raise UserError(f"{name} is over {LARGEST_MIB} MiB. Give its end, as with `tail -n 5000`.")
     # PowerShell's `>` writes UTF-16. The errors looked for are ASCII, so no other encoding matters.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", "replace")
+    text = decode_text(data, "replace")
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")) or "\0" in text[:1024]:
         raise UserError(f"{name} is not text. If it is compressed, unpack it first.")
     if not text.strip():

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from smmigrate.errors import UserError
+from smmigrate.files import decode_text
 
 LARGEST_SCRIPT = 5 * 1024 * 1024
 _MOST_STEPS = 20_000
@@ -197,7 +198,7 @@ def _parse(path: Path) -> ast.Module:
 
 def _text(data: bytes) -> str:
     try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return decode_text(data)
     except UnicodeDecodeError:
         return data.decode("cp1252", "replace")
 

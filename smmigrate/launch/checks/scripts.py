@@ -1,7 +1,6 @@
 """Read the code that a job runs, without running it: the entry point and what it imports."""
 
 import ast
-import codecs
 import posixpath
 import re
 import threading
@@ -9,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from smmigrate.files import decode_text
 from smmigrate.launch.source import Source
 from smmigrate.launch.spec import JobSpec
 
@@ -35,8 +35,7 @@ def settings(spec: JobSpec) -> Iterator[tuple[str, str]]:
 
 def read_text(path: Path) -> str:
     data = _read(path)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", "replace")
+    return decode_text(data, "replace")
 
 
 def _read(path: Path) -> bytes:

@@ -1,12 +1,12 @@
 """How a request proves who sent it."""
 
 import base64
-import codecs
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
 from smmigrate.errors import UserError
+from smmigrate.files import decode_text
 
 if TYPE_CHECKING:
     from smmigrate.aws.clients import Aws
@@ -82,9 +82,8 @@ def signed(aws: "Aws", region: str) -> Credentials:
 def read_secret(file: IO[bytes], option: str) -> str:
     """A file's one line, however an editor or PowerShell saved it."""
     data = file.read(_MOST_BYTES + 1)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        secret = data.decode("utf-16" if wide else "utf-8-sig").strip()
+        secret = decode_text(data).strip()
     except UnicodeDecodeError:
         secret = ""
     if len(data) > _MOST_BYTES or not secret or not secret.isprintable():
