@@ -14,6 +14,11 @@ from smmigrate.traces.sources import Problem, open_sources
 from smmigrate.traces.text import report_text
 from smmigrate.traces.to_json import report_json
 
+_FAILED_FIRST = (
+    "the command failed before one was written. Fix the error above; if it is the import of "
+    "smprof, run `smmigrate rewrite` on the script first."
+)
+
 
 def present(
     outcome: Outcome, fields: dict[str, Any], page_path: Path | None, *, as_json: bool
@@ -46,7 +51,8 @@ def present(
 
 def _analyse(outcome: Outcome, *, timelines: bool) -> tuple[Analysis | None, list[Problem]]:
     if not outcome.traces:
-        return None, [Problem("no trace", outcome.absence)]
+        failed = outcome.status and not outcome.signal_name
+        return None, [Problem("no trace", _FAILED_FIRST if failed else outcome.absence)]
     with open_sources(outcome.traces) as sources, progress_bar() as progress:
         try:
             # All of them are this run's, though a script's own profiler can write many a rank.

@@ -200,6 +200,9 @@ def test_show(fleet, jobs):
     assert "\\x1b[2Jboom" in text
     assert f"smmigrate jobs diagnose job-1 --region {EAST}" in text
     assert "smmigrate jobs download job-1 --checkpoints" in text
+    assert "smmigrate report" not in text
+    job["TensorBoardOutputConfig"] = {"S3OutputPath": "s3://bucket/traces"}
+    assert f"smmigrate report --job job-1 --region {EAST}" in jobs("show", "job-1").stdout
 
 
 def test_show_of_a_running_job_whose_bucket_is_closed(sandbox, fleet, jobs):

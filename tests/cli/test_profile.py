@@ -171,7 +171,8 @@ def test_how_the_command_ended_is_reported(invoke, tmp_path, code, exit_code, st
     result = invoke("--format", "json", "sh", "-c", code)
     run = json.loads(result.stdout)["profile"]
     assert (result.exit_code, run["exit_status"], run["signal"]) == (exit_code, status, name)
-    assert "no Python was seen to import torch" in result.stderr
+    cause = "the command failed before" if status else "no Python was seen to import torch"
+    assert cause in result.stderr
     assert not (tmp_path / "traces").exists()
 
 
