@@ -19,7 +19,7 @@ def choose(context: Context) -> Row | None:
     evidence = frameworks.torch_evidence(program, choice)
     if evidence is None:
         return None
-    if any(package in program.imported_packages for package in frameworks.TRAINERS):
+    if frameworks.imports_trainers(program):
         from smmigrate.codemods.training import trainers
 
         if row := trainers.choose(context):

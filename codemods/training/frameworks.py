@@ -30,6 +30,8 @@ TRAINERS = {
     "composer": "Composer",
 }
 _TRAINER_ENDINGS = ("Trainer", "Trainer.from_argparse_args", "LightningCLI")
+_HYDRA_BUILDERS = ("hydra.utils.instantiate", "hydra.utils.call", "hydra_zen.instantiate")
+_NAMES_A_TRAINER = re.compile(r"trainer\W*$", re.IGNORECASE)  # cfg.trainer, cfg["trainer"]
 TENSORFLOW_PROFILERS = (
     "profiler.experimental",
     "compat.v2.profiler.experimental",
@@ -83,10 +85,29 @@ def trainer_library(program: Program) -> tuple[str, cst.CSTNode] | None:
 
 def foreign_trainer(program: Program) -> cst.Call | None:
     """Where a script that uses a trainer library builds a trainer from some other module."""
-    if not any(package in program.imported_packages for package in TRAINERS):
+    if not imports_trainers(program):
         return None
     imported = [c for c in program.calls if UNKNOWN not in program.qualified(c.func)]
     return next((call for call in imported if last_name(call.func).endswith("Trainer")), None)
+
+
+def indirect_trainer(program: Program) -> cst.Call | None:
+    """Where Hydra or functools.partial seems to build a trainer."""
+    for call in program.calls:
+        if not call.args:
+            continue
+        if program.denotes(call.func, *_HYDRA_BUILDERS) and _yields_trainer(program, call):
+            return call
+        if program.denotes(call.func, "functools.partial") and imports_trainers(program):
+            given = call.args[0].value
+            names = (*program.qualified(given), last_name(given))
+            if any(name.endswith(_TRAINER_ENDINGS) for name in names):
+                return call
+    return None
+
+
+def imports_trainers(program: Program) -> bool:
+    return any(package in program.imported_packages for package in TRAINERS)
 
 
 def other_framework(program: Program) -> str | None:
@@ -167,6 +188,15 @@ def _shows_training(program: Program) -> bool:
     return any(map(is_backward, program.calls)) or bool(
         trainer_library(program) or foreign_trainer(program)
     )
+
+
+def _yields_trainer(program: Program, call: cst.Call) -> bool:
+    """Its class is in a configuration file, so only names and the use made of it can tell."""
+    binding = program.assigned(call)
+    names = [program.code(call.args[0].value), binding.name if binding else ""]
+    uses = [program.parent[use] for use in (program.reads(binding) if binding else [call])]
+    trains = any(isinstance(u, cst.Attribute) and u.attr.value in ("fit", "train") for u in uses)
+    return any(map(_NAMES_A_TRAINER.search, names)) or (trains and imports_trainers(program))
 
 
 def _is_harmless(program: Program, function: cst.CSTNode) -> bool:

@@ -7,6 +7,11 @@ from smmigrate.codemods.training.calls import CallGraph
 from smmigrate.codemods.training.row import NO_PROFILER, OldProfiler, Placed, Row
 
 _TRAINING_CALLS = (*frameworks.OTHER_TRAINING_CALLS, "backward")
+_BUILT_INDIRECTLY = (
+    "this seems to build a trainer through Hydra or functools.partial, where its callbacks cannot "
+    "be seen, so no profiler is added; call the trainer's class directly and run again with "
+    "--instrument, or, for PyTorch, use `smmigrate profile`"
+)
 
 
 def instrument(context: Context, row: Row | None, old: OldProfiler | None) -> Placed | None:
@@ -56,6 +61,8 @@ def _report_no_framework(context: Context, old: OldProfiler | None) -> None:
             "nothing here shows that this is PyTorch code, so it gets no torch.profiler and keeps "
             "no annotation; if it is, rewrite the original with --profiler torch",
         )
+    elif indirect := frameworks.indirect_trainer(program):
+        context.manual(NO_PROFILER, indirect, _BUILT_INDIRECTLY)
 
 
 def _report_no_loop(row: Row, old: OldProfiler | None) -> None:
@@ -67,6 +74,8 @@ def _report_no_loop(row: Row, old: OldProfiler | None) -> None:
             "Composer's Trainer owns the training loop, so no profiler is added; "
             "use the trainer's profiler option or a callback",
         )
+    elif indirect := frameworks.indirect_trainer(row.program):
+        row.refuse(indirect, _BUILT_INDIRECTLY)
     elif not trainer and (foreign := frameworks.foreign_trainer(row.program)):
         row.refuse(
             foreign,

@@ -15,6 +15,17 @@ if $torch.distributed.is_available() and $torch.distributed.is_initialized():
     return $torch.distributed.get_rank()
 return int($os.environ.get("RANK", 0))
 """
+WATCH_FORKS = 'if $sys.platform == "linux":\n    $os.register_at_fork(after_in_child=self.forked)'
+FORKED = '''\
+def forked(self):
+    """Skips torch's exit handlers, which hang a forked child once it has profiled."""
+    import ctypes
+
+    $atexit.unregister({exit_hook})
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):  # musl lacks it.
+        libc.on_exit(libc._exit, None)
+'''
 _CLASS = '''\
 class $name:
     """Records a few training steps with torch.profiler, once per process."""
@@ -31,8 +42,7 @@ class $name:
         if waiting or $torch.autograd._profiler_enabled():
             return
         $atexit.register(self.stop)
-        if $sys.platform == "linux":
-            $os.register_at_fork(after_in_child=self.forked)
+{watch_forks}
         activities = [$torch.profiler.ProfilerActivity.CPU]
         if $torch.cuda.is_available():
             activities.append($torch.profiler.ProfilerActivity.CUDA)
@@ -59,13 +69,7 @@ class $name:
             if self.prof.step_num <= {unrecorded}:
                 print("No trace: too few training steps to profile.", file=$sys.stderr)
 
-    def forked(self):
-        """Skips torch's exit handlers, which hang a forked child once it has profiled."""
-        import ctypes
-
-        $atexit.unregister(self.stop)
-        libc = ctypes.CDLL(None)
-        libc.on_exit(libc._exit, None)
+{forked}\
 
     def rank(self):
 {rank}\
@@ -93,6 +97,8 @@ def torch_recorder(options: Options) -> str:
         schedule=", ".join(f"{name}={count}" for name, count in vars(schedule).items()),
         unrecorded=schedule.wait + schedule.warmup,
         folder=trace_folder(options),
+        watch_forks=indent(WATCH_FORKS, " " * 8),
+        forked=indent(FORKED.format(exit_hook="self.stop"), " " * 4),
         rank=indent(RANK, " " * 8),
         rank_filter=_RANK_FILTER.format(ranks=list(options.ranks)) if options.ranks else "",
     )

@@ -117,7 +117,8 @@ def _with_nsys(traces: Path, scratch: Path) -> Plan:
     if not found.has_range_end:
         raise OSError(f"{found.version} may exit before the script, which would end the job")
     operators = HAS_PROFILER not in facts and SETS_UP_CUDA not in facts
-    capture = nsys.Capture(MARKS_RANGE in facts and nsys.has_gpu(), operators)
+    has_gpu = nsys.has_gpu()
+    capture = nsys.Capture(MARKS_RANGE in facts and has_gpu, operators)
     # Afterwards its failure could not be told from the script's, which must never run twice.
     trial = subprocess.run(
         [*nsys.command(found, capture, scratch / "trial"), sys.executable, "-c", ""],
@@ -136,7 +137,8 @@ def _with_nsys(traces: Path, scratch: Path) -> Plan:
     def outcome() -> list[str]:
         written = [f"Wrote {each}" for each in nsys.reports(traces, name)]
         lack = f"No trace: {nsys.why_no_report(capture)}"
-        return [*written, nsys.HOLDS_ENVIRONMENT] if written else [lack]
+        limits = [] if has_gpu else [nsys.without_gpu("--profile torch")]
+        return [*written, *limits, nsys.HOLDS_ENVIRONMENT] if written else [lack]
 
     return Plan(tuple(nsys.command(found, capture, traces / name)), None, outcome)
 

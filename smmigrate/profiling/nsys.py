@@ -138,6 +138,14 @@ def warnings(capture: Capture) -> Iterator[str]:
     yield HOLDS_ENVIRONMENT
 
 
+def without_gpu(torch_flag: str) -> str:
+    return (
+        "No NVIDIA GPU is visible, so the report can hold only the script's own NVTX ranges, and "
+        f"`smmigrate report` refuses one that has none. For PyTorch on a CPU, use {torch_flag}, or "
+        "install the nvtx package and run `smmigrate rewrite --instrument --profiler nvtx`."
+    )
+
+
 def reports(folder: Path, name: str) -> list[Path]:
     """The export if there is one, since it can be read without nsys."""
     return sorted(folder.glob(f"{name}*.sqlite")) or sorted(folder.glob(f"{name}*.nsys-rep"))

@@ -50,9 +50,7 @@ def plan_nsys(
                 f"is recorded. With a GPU, nsys gets {' '.join(nsys.range_flags(tool))}."
             )
     if not has_gpu and not marks.range:
-        warnings.append(
-            "No NVIDIA GPU is visible, so the report can hold only the script's own NVTX ranges."
-        )
+        warnings.append(nsys.without_gpu("--with torch"))
     if operators is None:
         operators = not (marks.torch_profiler or marks.sets_up_cuda)
         if marks.torch_profiler:

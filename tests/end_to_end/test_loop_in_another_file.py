@@ -21,11 +21,21 @@ def train():
     for _ in range(6):
         weight.sum().backward()
 """
+JAX_ENGINE = """\
+import jax
 
 
-def migrate(folder, condition, *paths, status=0):
+def train():
+    weight = 1.0
+    slope = jax.grad(lambda w: w * w)
+    for _ in range(6):
+        weight -= 0.1 * slope(weight)
+"""
+
+
+def migrate(folder, condition, *paths, status=0, engine=ENGINE):
     (folder / "main.py").write_text(MAIN.format(condition=condition))
-    (folder / "engine.py").write_text(ENGINE)
+    (folder / "engine.py").write_text(engine)
     return run_smmigrate("rewrite", *paths, cwd=folder, status=status)
 
 
@@ -34,6 +44,15 @@ def test_the_callers_flag_gates_the_modules_profiler(tmp_path, arguments, traces
     migrate(tmp_path, '"--profile" in sys.argv', ".")
     run_python("main.py", *arguments, cwd=tmp_path)
     assert len(list(tmp_path.rglob("*.pt.trace.json"))) == traces
+
+
+@pytest.mark.slow
+def test_the_callers_flag_gates_a_jax_loop_too(tmp_path):
+    pytest.importorskip("jax", reason="needs JAX: pip install jax")
+    migrate(tmp_path, '"--profile" in sys.argv', ".", engine=JAX_ENGINE)
+    for arguments, traces in [([], 0), (["--profile"], 1)]:
+        run_python("main.py", *arguments, cwd=tmp_path)
+        assert len(list(tmp_path.rglob("*.xplane.pb"))) == traces
 
 
 def test_with_no_flag_no_switch_is_added(tmp_path):

@@ -269,6 +269,34 @@ def test_torch_is_not_profiled_in_a_thread_that_no_exit_hook_can_stop(framework,
     assert "No trace: outside the main thread" in framework.run("train.py", cwd=tmp_path).stderr
 
 
+FORKS = """
+import os, signal, sys
+os.environ["KERAS_BACKEND"] = "torch"
+import keras
+import numpy
+
+def fork(batch, logs):
+    if batch in (3, 6):  # Once in mid-recording, and once after it.
+        if os.fork() == 0:
+            signal.alarm(20)  # Ends a child that hangs.
+            sys.exit(7)
+        print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+
+model = keras.Sequential([keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+forking = keras.callbacks.LambdaCallback(on_train_batch_end=fork)
+model.fit(numpy.ones((8, 2)), numpy.ones(8), batch_size=1, verbose=0, callbacks=[forking])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cure needs glibc")
+@on("keras on torch")
+def test_a_forked_child_exits_and_leaves_the_trace_to_its_parent(framework, tmp_path):
+    (tmp_path / "train.py").write_text(rewrite(FORKS, instrument=True).source)
+    assert framework.run("train.py", cwd=tmp_path).stdout.split() == ["7", "7"]
+    assert steps_in(tmp_path) == [[2, 3, 4]]
+
+
 @on("tensorflow")
 def test_ranges_inside_a_tf_function_do_no_harm(framework, tmp_path):
     source = framework.source.replace(

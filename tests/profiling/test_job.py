@@ -61,9 +61,16 @@ def test_each_rank_gets_its_own_nsys_report_which_is_synced(run_job, tmp_path):
     runs = stand_in_nsys.install(tmp_path / "bin", writes=True)
     log = run_job(profile="nsys", sync_traces=True, env={"RANK": "5"})
     assert log.count(ran(False)) == 1 and "environment variables" in log
+    assert "No NVIDIA GPU" not in log
     assert "--capture-range=cudaProfilerApi --capture-range-end=stop" in runs.read_text()
     [report] = (tmp_path / "synced/logs").glob("rank5-*.sqlite")
     assert (tmp_path / "output/tensorboard/logs" / report.name).exists()
+
+
+def test_without_a_gpu_the_log_says_what_to_do_about_an_empty_report(run_job, tmp_path):
+    stand_in_nsys.install(tmp_path / "bin", gpu=False, writes=True)
+    after = run_job(profile="nsys").partition("Wrote ")[2]
+    assert "refuses one that has none" in after and "use --profile torch" in after
 
 
 @pytest.mark.parametrize(

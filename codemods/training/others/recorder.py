@@ -6,7 +6,8 @@ from textwrap import indent
 
 from smmigrate.codemods.options import Options
 from smmigrate.codemods.training.definition import trace_folder
-from smmigrate.codemods.training.others.backends import TENSORFLOW, Backend
+from smmigrate.codemods.training.others.backends import TENSORFLOW, TORCH, Backend
+from smmigrate.codemods.training.torch_profiler import FORKED, WATCH_FORKS
 
 _RECORDER = '''\
 class $name:
@@ -23,6 +24,7 @@ class $name:
     def __reduce__(self):  # A worker process gets a new one.
         return type(self), ()
 
+{forked}\
     def record(self):
         """Each `yield` lets one training step run."""
         step = 0
@@ -47,6 +49,7 @@ _ADVANCE = """\
         next(self.window, None)"""
 _FROM_A_LOOP = f"def start(self):\n{_OPEN}\n        self.step()\n\ndef step(self):\n{_ADVANCE}"
 _FROM_KERAS = f"def step(self):\n{_OPEN}\n{_ADVANCE}"
+_FORKED = FORKED.format(exit_hook="self.window.close") + "\n"
 _UNLESS_KERAS_2 = """\
 if step > {first} and not hasattr({keras}, "ops"):  # Keras 2 marks these itself.
     yield
@@ -114,6 +117,7 @@ class Recorder:
         return _RECORDER.format(
             title=title,
             driving=indented(_FROM_KERAS if keras else _FROM_A_LOOP, 1),
+            forked=indented(_FORKED, 1) if TORCH in self.backends else "",
             skip=skip,
             folder=trace_folder(self.options),
             body=indented(body, 3),
@@ -168,7 +172,8 @@ class Recorder:
             window = cycles + indented(f"{window}\nyield from range({gap})", 1)
         refusals = backend.refusals.format(**names)
         imports = backend.imports and f"{backend.imports}\n"
-        return _joined(imports, *_rank_lines(backend, module, options), refusals, window)
+        forks = WATCH_FORKS if backend is TORCH else ""
+        return _joined(imports, *_rank_lines(backend, module, options), refusals, forks, window)
 
 
 def indented(code: str, depth: int) -> str:

@@ -1,5 +1,6 @@
 """The inserted profiler, on real torch."""
 
+import atexit
 import json
 import sys
 
@@ -79,6 +80,16 @@ train(9, at_four=fork)  # Once in mid-recording, and once after it.
 def test_a_forked_child_exits_with_its_status_and_leaves_the_trace_to_its_parent(tmp_path):
     result, traces = train(tmp_path, FORKS)
     assert (result.stdout.split(), len(traces)) == (["7", "7", "trained"], 1)
+
+
+def test_a_forked_child_is_silent_where_libc_has_no_on_exit(monkeypatch):
+    monkeypatch.setattr("ctypes.CDLL", lambda name: object())
+    monkeypatch.setattr("atexit.unregister", (dropped := []).append)
+    source = rewrite(SCRIPT.format(main="")).source
+    script = {"atexit": atexit}
+    exec(source[source.index("class _TrainingProfiler") : source.index("def train")], script)
+    script["_profiler"].forked()
+    assert dropped == [script["_profiler"].stop]
 
 
 def test_a_run_too_short_to_record_says_so(tmp_path):

@@ -213,6 +213,41 @@ def test_what_cannot_be_seen_is_reported(source):
     assert_leaves(source, [("no-profiler", 3)], instrument=True)
 
 
+HYDRA = "from hydra.utils import instantiate\n"
+PARTIAL = "from functools import partial\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"{LIGHTNING}{HYDRA}t = instantiate(cfg.trainer, logger=log)\nrun(t)\n",
+        f"{LIGHTNING}{HYDRA}t = instantiate(cfg.engine)\nt.fit(m)\n",
+        f"{TRANSFORMERS}{HYDRA}instantiate(cfg.engine).train()\n",
+        "import hydra\n\ntrainer: object = hydra.utils.instantiate(cfg.engine)\ntrainer.fit(m)\n",
+        f"{HYDRA}\ninstantiate(cfg['trainer']).fit(m)\n",
+        f"{LIGHTNING}{PARTIAL}make = partial(L.Trainer, max_epochs=1)\nmake().fit(m)\n",
+        f"from transformers import Trainer as T\n{PARTIAL}partial(T, args=a)(m).train()\n",
+    ],
+)
+def test_a_trainer_that_hydra_or_partial_builds_is_reported(source):
+    (finding,) = assert_leaves(source, [("no-profiler", 3)], instrument=True).findings
+    assert "through Hydra or functools.partial" in finding.message
+    assert not assert_leaves(source).findings
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"{LIGHTNING}{HYDRA}optimizer = instantiate(cfg.trainer.optimizer)\n",
+        f"{HYDRA}scaler = instantiate(cfg.scaler)\nscaler.fit(rows)\n",
+        f"{LIGHTNING}{PARTIAL}log = partial(report, L.Trainer)\n",
+        f"{LIGHTNING}from mine import instantiate\nx = instantiate(cfg.trainer)\n",
+    ],
+)
+def test_what_else_they_build_is_not_reported(source):
+    assert not assert_leaves(source, instrument=True).findings
+
+
 def test_a_flag_named_profile_is_not_accelerates_profiler():
     body = "Trainer(debug=args.profile).train()\n"
     assert "NEW" in instrumented(f"import accelerate\n{TRANSFORMERS}", body)

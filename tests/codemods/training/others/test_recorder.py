@@ -62,3 +62,12 @@ def test_a_started_profiler_can_be_sent_to_a_worker(steps, monkeypatch):
 def test_the_scripts_globals_may_hide_builtins(steps, monkeypatch):
     loaded(f"next = range = int = print = type = 7\n{LOOP}", monkeypatch).train()
     assert steps == [2, 3, 4]
+
+
+@pytest.mark.parametrize("header", ["", "import jax\n", "import tensorflow\n"])
+def test_a_caller_sets_the_variable_that_a_loop_in_another_file_reads(header):
+    start = "import smprof\nif flag:\n    smprof.SMProfiler.instance().start_profiling()\n"
+    caller = rewrite(f"{header}import engine\n{start}engine.train()\n", trains_elsewhere=True)
+    loop = rewrite(LOOP, instrument=True, switched_elsewhere=True)
+    assert 'os.environ["TORCH_PROFILER_ON"] = "1"' in caller.source
+    assert 'if os.environ.get("TORCH_PROFILER_ON"):' in loop.source
