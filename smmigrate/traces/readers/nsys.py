@@ -46,7 +46,8 @@ def _traces(database: Database) -> list[Trace]:
             "it is cut off or damaged before its first event. Export it again"
             if database.is_damaged
             else "it has no CUDA or NVTX events. Either the program used no GPU and marked no "
-            "ranges, or it was recorded without `-t cuda,nvtx`"
+            "ranges, or it was recorded without `-t cuda,nvtx`. Mark ranges with "
+            "`smmigrate rewrite --instrument --profiler nvtx`, or on a CPU use torch.profiler"
         )
     found.sort(key=lambda each: (min(each.devices, default=0), each.pid))
     traces = [_trace(database, process) for process in found]
