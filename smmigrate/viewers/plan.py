@@ -85,7 +85,7 @@ def running(plan: Plan, scratch: Path) -> Iterator[Running]:
         return
     if viewer is NSIGHT and not has_screen():
         raise UserError(
-            "Nsight Systems needs a desktop, and this session has no display. Copy the .nsys-rep "
+            "Nsight Systems needs a desktop, and this terminal has no display. Copy the .nsys-rep "
             "to a machine that has one, or run `smmigrate report --html FILE`."
         )
     with started(viewer.title, plan.command, scratch) as child:

@@ -93,12 +93,6 @@ def open_unpacked(path: Path, limit: int = MAX_UNPACKED_BYTES) -> Iterator[Unpac
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def read_whole(path: Path, limit: int) -> bytes:
-    """All that can be read. A format that needs its end finds out for itself that it is cut."""
-    with open_unpacked(path, limit) as source:
-        return b"".join(iter(source.read, b""))
-
-
 @contextlib.contextmanager
 def plain_file(path: Path, limit: int = MAX_UNPACKED_BYTES) -> Iterator[Path]:
     """The file itself, or a temporary unpacked copy if it is gzipped."""

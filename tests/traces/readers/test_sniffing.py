@@ -6,7 +6,7 @@ import pytest
 
 from smmigrate.errors import UserError
 from smmigrate.traces.readers import NotATrace, read_traces, trace_format
-from smmigrate.traces.readers.opening import plain_file, read_whole
+from smmigrate.traces.readers.opening import plain_file
 from tests.support.traces import kineto_json, training_rows
 
 JAX_COPY = b'{"displayTimeUnit":"ns","metadata":{"highres-ticks":true},"traceEvents":[]}'
@@ -70,9 +70,13 @@ def test_a_missing_file(tmp_path):
 
 def test_the_unpacked_size_is_limited(tmp_path):
     (tmp_path / "big.gz").write_bytes(gzip.compress(bytes(3_000_000)))
-    assert read_whole(tmp_path / "big.gz", 3_000_000) == bytes(3_000_000)
-    with pytest.raises(UserError, match=r"limit of 0\.002 GB"):
-        read_whole(tmp_path / "big.gz", 2_000_000)
+    with plain_file(tmp_path / "big.gz", 3_000_000) as copy:
+        assert copy.read_bytes() == bytes(3_000_000)
+    with (
+        pytest.raises(UserError, match=r"limit of 0\.002 GB"),
+        plain_file(tmp_path / "big.gz", 2_000_000),
+    ):
+        pass
 
 
 def test_a_gzipped_file_is_unpacked_for_a_while_and_a_plain_one_left_in_place(tmp_path):
