@@ -181,7 +181,14 @@ def test_a_signal_reaches_the_script(tmp_path, number):
     script = "import time; print(flush=True); time.sleep(60)"
     command = [sys.executable, "-m", "smmigrate", "profile", sys.executable, "-c", script]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        start_new_session=True,
+        # A shell's background job, as CI may be, inherits SIGINT ignored.
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        **pipes,
+    ) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert f"killed by {number.name}" in process.stderr.read()
