@@ -28,14 +28,14 @@ def read_pasted(file: BinaryIO, name: str) -> Case:
         raise UserError(f"{name} is not text. If it is compressed, unpack it first.")
     if not text.strip():
         raise UserError(f"{name} is empty. Give it the error message or the log.")
-    return pasted_case(text.translate(_AS_TYPED))
+    return pasted_case(text)
 
 
 def pasted_case(text: str) -> Case:
     by_host = defaultdict(list)
     secondary = ""
     # A line's position stands in for its time.
-    for position, line in enumerate(log_text.split(text[-_LAST_CHARACTERS:])):
+    for position, line in enumerate(log_text.split(text[-_LAST_CHARACTERS:].translate(_AS_TYPED))):
         prefix = _HOST.match(line)
         host = prefix[1] if prefix else "text"
         by_host[host].append(Line(host, line[prefix.end() if prefix else 0 :], position))
