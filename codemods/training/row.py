@@ -8,7 +8,7 @@ import libcst as cst
 
 from smmigrate.codemods.options import ProfilerChoice
 from smmigrate.codemods.python.context import Context
-from smmigrate.codemods.training import definition
+from smmigrate.codemods.training import definition, frameworks
 from smmigrate.codemods.training.definition import Definition
 
 NO_PROFILER = "no-profiler"
@@ -69,12 +69,12 @@ class Row(ABC):
         """True if this file holds the training that `add` would profile."""
 
     @abstractmethod
-    def existing_profiler(self) -> cst.CSTNode | None:
-        """Where the script profiles already."""
-
-    @abstractmethod
     def add(self, old: OldProfiler) -> Placed | None:
         """Plan the profiler, or report why not. Old starts and stops not given back are removed."""
+
+    def existing_profiler(self) -> cst.CSTNode | None:
+        """Where the script profiles already."""
+        return frameworks.existing_profiler(self.program)
 
     def unplaced_work(self) -> cst.CSTNode | None:
         """A sign of training, in a file where `trains_here` is false."""

@@ -2,10 +2,7 @@
 
 from textwrap import indent
 
-import libcst as cst
-
 from smmigrate.codemods.options import Options
-from smmigrate.codemods.training import frameworks
 from smmigrate.codemods.training.definition import trace_folder
 from smmigrate.codemods.training.loop_row import LoopRow
 
@@ -110,9 +107,6 @@ class TorchLoop(LoopRow):
     choices = ("torch",)
     range_function = RECORD_FUNCTION
     range_is_reusable = True
-
-    def existing_profiler(self) -> cst.CSTNode | None:
-        return frameworks.existing_profiler(self.program)
 
     def recorder_text(self) -> str:
         return torch_recorder(self.context.options)

@@ -7,7 +7,6 @@ import libcst as cst
 
 from smmigrate.codemods.python.syntax import last_name
 from smmigrate.codemods.python.tree import Loop, children
-from smmigrate.codemods.training import frameworks
 from smmigrate.codemods.training.definition import Definition
 from smmigrate.codemods.training.loop_row import LoopRow
 from smmigrate.codemods.training.nvtx import recorder
@@ -47,9 +46,6 @@ class NvtxLoop(LoopRow):
 
     def range_at(self, node: cst.CSTNode, *, entered_at_once: bool) -> str:
         return recorder.annotation_range(self, node, entered_at_once=entered_at_once)
-
-    def existing_profiler(self) -> cst.CSTNode | None:
-        return frameworks.existing_profiler(self.program)
 
     def recorder_text(self) -> str:
         return recorder.nvtx_recorder(self.context.options)

@@ -93,11 +93,12 @@ class _Finder:
         needed = self._reads(sink)
         if not is_backward(sink):
             needed = {name for name in needed if "loss" in name.lower()}
+        training_calls = self._training.learning | self._training.work
         for statement in self._above(self._unit(sink)):
             if needed.isdisjoint(self._binds(statement)):
                 continue
             calls = self._calls(statement)
-            if any(call in self._training.learning | self._training.work for call in calls):
+            if any(call in training_calls for call in calls):
                 needed -= self._binds(statement)
                 continue
             if isinstance(statement, cst.Assign):

@@ -36,7 +36,7 @@ class BackendRow(Row):
     def existing_profiler(self) -> cst.CSTNode | None:
         program = self.program
         servers = (call.func for call in program.calls if program.denotes(call.func, *_SERVERS))
-        return frameworks.existing_profiler(program) or next(servers, None)
+        return super().existing_profiler() or next(servers, None)
 
     def range_at(self, node: cst.CSTNode, *, entered_at_once: bool) -> str:
         self.ranges.append(node)

@@ -6,7 +6,6 @@ from typing import ClassVar
 import libcst as cst
 
 from smmigrate.codemods.python.context import Context
-from smmigrate.codemods.training import frameworks
 from smmigrate.codemods.training.callback_row import CallbackRow
 from smmigrate.codemods.training.nvtx import recorder as nvtx
 from smmigrate.codemods.training.row import OldProfiler, Placed
@@ -74,9 +73,6 @@ class TrainerRow(CallbackRow):
     def range_at(self, node: cst.CSTNode, *, entered_at_once: bool) -> str:
         build = nvtx.annotation_range if self.uses_nvtx else CallbackRow.range_at
         return build(self, node, entered_at_once=entered_at_once)
-
-    def existing_profiler(self) -> cst.CSTNode | None:
-        return frameworks.existing_profiler(self.program)
 
     def refusal(self, site: cst.Call) -> str | None:
         if pick := sites.picked_by_position(self.program, site):
