@@ -14,6 +14,7 @@ from smmigrate.traces.events import Kind, Trace
 from smmigrate.traces.figures import measure
 from smmigrate.traces.figures.model import RankFigures
 from smmigrate.traces.readers import NotATrace, read_traces
+from smmigrate.traces.readers.opening import GZIP_MAGIC
 from smmigrate.traces.sources import Problem, TraceFile
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def measure_all(
 def _unpacked_size(file: TraceFile) -> int:
     """An estimate: gzip's own figure wraps at 4 GiB, and a file that was cut off has none."""
     with suppress(OSError), file.path.open("rb") as content:
-        is_packed = content.read(2) == b"\x1f\x8b" or file.format == "nsys-rep"
+        is_packed = content.read(2) == GZIP_MAGIC or file.format == "nsys-rep"
         return content.seek(0, os.SEEK_END) * (_GZIP_RATIO if is_packed else 1)
     return 0
 

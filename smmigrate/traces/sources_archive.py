@@ -16,6 +16,7 @@ from typing import IO, cast
 
 from smmigrate.jobs.download_archive import MOST_MEMBERS
 from smmigrate.jobs.download_folder import Refused, relative_path
+from smmigrate.traces.readers.opening import GZIP_MAGIC
 from smmigrate.traces.sources_names import may_be_trace
 
 _CHUNK = 1 << 20
@@ -75,7 +76,7 @@ class _Stream:
 @contextmanager
 def _opened(archive: Path) -> Iterator[_Stream]:
     with archive.open("rb") as file:
-        yield _Stream(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file)
+        yield _Stream(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == GZIP_MAGIC else file)
 
 
 def is_archive(path: Path) -> bool:

@@ -19,7 +19,7 @@ from smmigrate.errors import UserError
 from smmigrate.jobs.artifacts import Artifact
 from smmigrate.jobs.download import Download, plan
 from smmigrate.jobs.download_folder import Folder
-from smmigrate.traces.readers import trace_format
+from smmigrate.traces.readers import HEAD_BYTES, trace_format
 from smmigrate.traces.sources_names import (
     is_job_output,
     is_named_as_trace,
@@ -31,7 +31,6 @@ PERMISSIONS: tuple[str, ...] = ("s3:GetObject", "s3:ListBucket")
 
 MOST_LISTED = 1_000_000
 MOST_DOWNLOADED = 10_000
-_HEAD_BYTES = 1 << 18
 _WORTH_A_LOOK_FIRST = 4 << 20
 
 
@@ -112,13 +111,13 @@ def _is_worth_fetching(s3: Client, found: Artifact) -> bool:
         return True
     try:
         reply = s3.call(
-            "get_object", Bucket=found.bucket, Key=key, Range=f"bytes=0-{_HEAD_BYTES - 1}"
+            "get_object", Bucket=found.bucket, Key=key, Range=f"bytes=0-{HEAD_BYTES - 1}"
         )
         with (
             closing(reply["Body"]) as body,
             tempfile.TemporaryDirectory(prefix="smmigrate-") as folder,
         ):
-            Path(folder, "head").write_bytes(body.read(_HEAD_BYTES))
+            Path(folder, "head").write_bytes(body.read(HEAD_BYTES))
             return trace_format(Path(folder, "head")) is not None
     except (UserError, BotoCoreError, HTTPError):
         return True  # The download tries again, and says what is wrong.

@@ -81,7 +81,7 @@ def split(trace: Trace) -> Table:
         spans=on_gpu,
         device=np.array([track.device or 0 for track in trace.tracks], np.int64)[on_gpu.track],
         size=events.size[work_rows],
-        launch=_launches(events.correlation[work_rows], events.correlation[call_rows]),
+        launch=match_launches(events.correlation[work_rows], events.correlation[call_rows]),
         kernel=kernel,
         communication=kernel & on_gpu.named(COMMUNICATION_KERNEL),
     )
@@ -94,7 +94,7 @@ def split(trace: Trace) -> Table:
     )
 
 
-def _launches(wanted: Ints, offered: Ints) -> Ints:
+def match_launches(wanted: Ints, offered: Ints) -> Ints:
     """The first call with each id: a runtime call and the driver call inside it can share one."""
     if not len(offered):
         return np.full(len(wanted), NO_LAUNCH)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smmigrate.cli.output import printable
-from smmigrate.traces.events import GPU_KINDS, NO_CORRELATION, Events, Kind, Trace, Track
+from smmigrate.traces.events import GPU_KINDS, Events, Kind, Trace, Track
 from smmigrate.traces.figures.names import COMMUNICATION_KERNEL
+from smmigrate.traces.figures.table import NO_LAUNCH, match_launches
 from smmigrate.traces.page.packing import pack_columns, pack_json
 from smmigrate.traces.page.trends import Trends, trends
 
@@ -89,14 +90,12 @@ def _track(track: Track) -> tuple[str, int | None]:
 def _launches(events: Events) -> Rows:
     """For each row, that of the call that launched it, or -1."""
     launch = np.full(len(events), -1, np.intp)
-    linked = events.correlation != NO_CORRELATION
-    calls = np.flatnonzero(linked & (events.kind == Kind.API_CALL))
-    work = np.flatnonzero(linked & np.isin(events.kind, GPU_KINDS))
-    if len(calls):
-        calls = calls[np.lexsort((events.start[calls], events.correlation[calls]))]
-        at = np.searchsorted(events.correlation[calls], events.correlation[work])
-        found = calls[np.minimum(at, len(calls) - 1)]
-        launch[work] = np.where(events.correlation[found] == events.correlation[work], found, -1)
+    calls = np.flatnonzero(events.kind == Kind.API_CALL)
+    calls = calls[np.argsort(events.start[calls], kind="stable")]
+    work = np.flatnonzero(np.isin(events.kind, GPU_KINDS))
+    found = match_launches(events.correlation[work], events.correlation[calls])
+    known = found != NO_LAUNCH
+    launch[work[known]] = calls[found[known]]
     return launch
 
 

@@ -12,10 +12,10 @@ from smmigrate.traces.readers.opening import NotATrace, open_unpacked
 if TYPE_CHECKING:
     from smmigrate.traces.events import Trace
 
-__all__ = ["NotATrace", "read_traces", "trace_format"]
+__all__ = ["HEAD_BYTES", "NotATrace", "read_traces", "trace_format"]
 
 _READERS = {"kineto": "kineto", "xplane": "xplane", "nsys": "nsys", "nsys-rep": "nsys"}
-_HEAD_BYTES = 1 << 18
+HEAD_BYTES = 1 << 18
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 # The first plane: its length, perhaps an id, and a name.
 _XPLANE = re.compile(rb"\x0a%b(?:\x08%b)?\x12[\x01-\x7f][ -~]" % (_VARINT, _VARINT))
@@ -31,7 +31,7 @@ _XPLANE_COPY = re.compile(rb'"metadata"\s*:\s*\{\s*"highres-ticks"')
 def trace_format(path: Path) -> str | None:
     """kineto, xplane, nsys (an SQLite export) or nsys-rep, from the file's first bytes."""
     with open_unpacked(path) as source:
-        head = source.read(_HEAD_BYTES)
+        head = source.read(HEAD_BYTES)
     if head.startswith(b"SQLite format 3\0"):
         return "nsys" if source.gzipped or _may_be_nsys_export(path) else None
     if head.startswith(b"NVIDIA Tegra Profiler Report"):
@@ -53,7 +53,7 @@ def read_traces(path: Path) -> list["Trace"]:
 
 def _last_resort(path: Path) -> str:
     with open_unpacked(path) as source:
-        text = b"".join(as_utf8([source.read(_HEAD_BYTES)]))
+        text = b"".join(as_utf8([source.read(HEAD_BYTES)]))
     if not text and (source.cut_short or source.damaged):
         raise NotATrace(f"{path} is a gzip file of which nothing can be unpacked. Copy it again.")
     if not text.strip():
