@@ -32,6 +32,11 @@ def locate(
         raise UserError(f"{error} {advice}") from error
 
 
+def report_command(name: str, region: str, connection: Connection) -> str:
+    which = ["--job", name, "--region", region, *connection.arguments]
+    return command_line(["smmigrate", "report", *which])
+
+
 def in_account(advice: str, connection: Connection) -> str:
     """Add --sandbox or --aws-profile to the commands in backticks that take them."""
     if not connection.arguments:

@@ -58,7 +58,7 @@ def _findings(report: CostReport) -> Iterator[str]:
     if total.savings_percent is not None:
         counted = total.spot_jobs - total.saved_usd.unknown_parts
         yield (
-            f"Spot saved {_usd(total.saved_usd.known or 0)} on {_jobs(counted)}: "
+            f"Spot saved {dollars(total.saved_usd.known or 0)} on {_jobs(counted)}: "
             f"{total.savings_percent:.0f}% of their on-demand cost."
         )
     downloads = [each.startup_seconds for each in costs if each.startup_seconds]
@@ -116,14 +116,14 @@ def _table(headers: Sequence[str], rows: list[list[str]], alignment: list[str]) 
 
 
 def _amount(amount: Sum) -> str:
-    return "unknown" if amount.known is None else _usd(amount.known) + _more(amount)
+    return "unknown" if amount.known is None else dollars(amount.known) + _more(amount)
 
 
 def _more(amount: Sum) -> str:
     return "+" if amount.unknown_parts and amount.known is not None else ""
 
 
-def _usd(amount: float) -> str:
+def dollars(amount: float) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 

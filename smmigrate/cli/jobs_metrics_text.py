@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from smmigrate.cli import jobs_text
+from smmigrate.cli.jobs_cost_text import dollars
 from smmigrate.cli.jobs_metrics_data import View, coarser, columns, hosts_to_plot, utc
 from smmigrate.cli.output import count, printable, shortened
 from smmigrate.jobs.metrics import MEASURES, Host
@@ -88,7 +89,7 @@ def _priced(idle: Idle, seconds: float) -> list[str]:
 
 
 def _usd(idle: Idle, amount: float) -> str:
-    figure = "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+    figure = dollars(amount)
     return f"at most {figure}" if idle.cost.at_most else figure
 
 

@@ -13,9 +13,9 @@ from smmigrate.aws.errors import AwsError
 from smmigrate.cli import jobs_text as text
 from smmigrate.cli.audit_summary import size
 from smmigrate.cli.connection import Connection, connection_options
-from smmigrate.cli.jobs_account import locate, open_account
+from smmigrate.cli.jobs_account import locate, open_account, report_command
 from smmigrate.cli.jobs_options import region_option
-from smmigrate.cli.output import command_line, count, format_option, print_text, printable
+from smmigrate.cli.output import count, format_option, print_text, printable
 from smmigrate.jobs.artifacts import KINDS, list_artifacts, location
 from smmigrate.jobs.history_record import PastJob, past_job
 from smmigrate.jobs.timeline import Phase, elapsed_seconds, interruptions, timeline
@@ -60,8 +60,7 @@ def command(
         "Next": [[line] for line in _next_commands(job, stocks, connection)],
     }
     if description.get("TensorBoardOutputConfig"):
-        report = ["report", "--job", job.name, "--region", region, *connection.arguments]
-        sections["Next"].append([command_line(["smmigrate", *report])])
+        sections["Next"].append([report_command(job.name, region, connection)])
     print_text(printable(f"{job.name} in {region}: {text.status(job)}"))
     print_text(text.table(_facts(job, description, now), indent="  "))
     for heading, rows in sections.items():

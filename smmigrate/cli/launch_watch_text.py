@@ -6,6 +6,7 @@ from smmigrate.aws.clients import Json
 from smmigrate.aws.job_logs import LogEvent
 from smmigrate.aws.training_jobs import JobStatus
 from smmigrate.cli.connection import Connection
+from smmigrate.cli.jobs_account import report_command
 from smmigrate.cli.output import command_line, print_text, printable, warn
 from smmigrate.launch.failover import current, upcoming, where
 from smmigrate.launch.record import Attempt, Record, State
@@ -95,8 +96,7 @@ def render_result(record: Record, connection: Connection, *, traced: bool = Fals
 
 
 def _how_to_report(job: Attempt, connection: Connection) -> str:
-    which = ["--job", job.name, "--region", job.placement.region, *connection.arguments]
-    return f"  traces  {command_line(['smmigrate', 'report', *which])}"
+    return f"  traces  {report_command(job.name, job.placement.region, connection)}"
 
 
 def _ending(job: Attempt) -> str:

@@ -1,4 +1,4 @@
-"""Fill in and write the pages of --html. They have no scripts and nothing to fetch."""
+"""Fill in and write the pages of --html. They have nothing to fetch."""
 
 from pathlib import Path
 

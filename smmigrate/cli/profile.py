@@ -18,6 +18,7 @@ from smmigrate.cli.output import (
     warn,
     yes_option,
 )
+from smmigrate.cli.report_options import page_option
 from smmigrate.profiling import nsys, run
 from smmigrate.profiling.settings import STEP_ON, Settings
 
@@ -80,12 +81,7 @@ def _number(name: str, least: int, summary: str) -> Callable[[Any], Any]:
     metavar="DIR",
     help="Each run gets a new folder in this one.",
 )
-@click.option(
-    "--html",
-    "page_path",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="Also write the dashboard, as one file that works offline.",
-)
+@page_option
 @click.option("--dry-run", is_flag=True, help="Show what would run, and run nothing.")
 @format_option()
 @yes_option

@@ -1,12 +1,13 @@
 """What `profile` prints once the command has ended, and its exit status."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from smmigrate.cli.output import command_line, print_json, print_text, printable, warn
 from smmigrate.cli.page import write_page
 from smmigrate.cli.progress import progress_bar
+from smmigrate.cli.report_flow import page_of
 from smmigrate.errors import Exit, UserError
 from smmigrate.profiling.run import Outcome
 from smmigrate.traces.analysis import Analysis, NothingToReport, analyse
@@ -84,12 +85,8 @@ def _save(analysis: Analysis, page_path: Path | None) -> list[str]:
     """Returns what failed."""
     if page_path is None:
         return []
-    from smmigrate.traces.page import render_page
-
-    unread = (f"Not read: {each}" for each in analysis.problems)
-    report = replace(analysis.report, warnings=(*unread, *analysis.report.warnings))
     try:
-        write_page(page_path, render_page(report, analysis.timelines))
+        write_page(page_path, page_of(analysis))
     except UserError as error:
         return [str(error)]
     return []

@@ -12,7 +12,7 @@ import click
 
 from smmigrate.cli.connection import Connection, connection_options
 from smmigrate.cli.output import format_option, warn
-from smmigrate.cli.report_options import SourceOptions, source_options
+from smmigrate.cli.report_options import SourceOptions, page_option, source_options
 from smmigrate.cli.report_sources import Finder
 from smmigrate.traces.text_layout import DEFAULT_TOP
 
@@ -57,12 +57,7 @@ def _percentage(context: click.Context, option: click.Parameter, text: str | Non
     metavar="N",
     help="Rows in each table of the text; 0 for all.",
 )
-@click.option(
-    "--html",
-    "page_path",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="Also write the dashboard, as one file that works offline.",
-)
+@page_option
 @click.option(
     "--compare",
     "baselines",

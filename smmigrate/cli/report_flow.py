@@ -96,16 +96,20 @@ def show(result: Result, output_format: str, top: int, connection: Connection) -
         warn(f"Warning: {printable(warning)}")
 
 
-def published(result: Result, page_path: Path | None, *, mlflow: bool) -> Result:
-    from smmigrate.cli.page import write_page
-    from smmigrate.traces.mlflow_run import log_report
+def page_of(analysis: Analysis, comparison: Comparison | None = None) -> str:
     from smmigrate.traces.page import render_page
 
-    analysis, failures = result.analysis, list(result.failures)
     # The page is passed around alone, so it too says what was not read.
     unread = (f"Not read: {each}" for each in analysis.problems)
     report = replace(analysis.report, warnings=(*unread, *analysis.report.warnings))
-    page = render_page(report, analysis.timelines, result.comparison)
+    return render_page(report, analysis.timelines, comparison)
+
+
+def published(result: Result, page_path: Path | None, *, mlflow: bool) -> Result:
+    from smmigrate.cli.page import write_page
+    from smmigrate.traces.mlflow_run import log_report
+
+    page, failures = page_of(result.analysis, result.comparison), list(result.failures)
     try:
         if page_path:
             write_page(page_path, page)

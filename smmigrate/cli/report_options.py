@@ -1,13 +1,21 @@
-"""The options with which `report` and `view` are pointed at traces."""
+"""The options that `report` shares with `view` and `profile`."""
 
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
 
 from smmigrate.traces.sources import DEFAULT_GIB
+
+page_option = click.option(
+    "--html",
+    "page_path",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="Also write the dashboard, as one file that works offline.",
+)
 
 
 @dataclass(frozen=True)
